@@ -1,0 +1,97 @@
+"""The record that travels with a model: what it takes in, and what its outputs mean."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from heapq import nlargest
+from typing import Any, Literal
+
+from densenet_keras.errors import InputError
+
+FORMAT_VERSION = 1
+DEFAULT_TOP = 5
+
+
+def check_format_version(stored: Mapping[str, Any], what: str) -> None:
+    """Refuse a stored record that a later release wrote."""
+    if stored["format_version"] > FORMAT_VERSION:
+        raise InputError(
+            f"{what} has format version {stored['format_version']}, and this release reads up to "
+            f"{FORMAT_VERSION}. Upgrade densenet-keras to open it."
+        )
+
+
+@dataclass(frozen=True)
+class ImageSpec:
+    """How a picture of any size becomes the network's input.
+
+    With `crop=None` the whole picture is resized to `height` x `width`. With a fraction, it is
+    scaled to cover `size / crop`, keeping its shape, and the centre is cut out.
+    """
+
+    height: int
+    width: int
+    crop: float | None = None
+    interpolation: Literal["bicubic", "bilinear"] = "bicubic"
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """The best classes for one image, best first, or the reason why it has none."""
+
+    file: str
+    classes: tuple[str, ...] = ()
+    scores: tuple[float, ...] = ()
+    selected: tuple[bool, ...] | None = None
+    error: str | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        if self.error is not None:
+            return {"file": self.file, "error": self.error}
+        return {key: value for key, value in asdict(self).items() if value is not None}
+
+
+@dataclass(frozen=True)
+class LabelSpec:
+    """The names of a model's outputs. Multi-label models have a threshold for each."""
+
+    names: tuple[str, ...]
+    thresholds: tuple[float, ...] | None = None
+
+    @property
+    def multi_label(self) -> bool:
+        return self.thresholds is not None
+
+    @property
+    def default_top(self) -> int:
+        return len(self.names) if self.multi_label else min(DEFAULT_TOP, len(self.names))
+
+    def rank(self, file: str, probabilities: Sequence[float], top: int | None = None) -> Prediction:
+        """Turn one image's probabilities, in class order, into a prediction."""
+        best = nlargest(top or self.default_top, range(len(self.names)), probabilities.__getitem__)
+        limits = self.thresholds
+        return Prediction(
+            file,
+            classes=tuple(self.names[i] for i in best),
+            scores=tuple(float(probabilities[i]) for i in best),
+            selected=limits and tuple(bool(probabilities[i] >= limits[i]) for i in best),
+        )
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    """Everything that prediction, training and export need to know beside the weights."""
+
+    image: ImageSpec
+    labels: LabelSpec
+    # The published weights that the model started from, or "trained" once it has learned here.
+    weights: str | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"format_version": FORMAT_VERSION, **asdict(self)}
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> "ModelSpec":
+        check_format_version(stored, "This model")
+        names, thresholds = stored["labels"]["names"], stored["labels"]["thresholds"]
+        labels = LabelSpec(tuple(names), None if thresholds is None else tuple(thresholds))
+        return cls(ImageSpec(**stored["image"]), labels, stored["weights"])
