@@ -1,0 +1,74 @@
+"""Bring every Pillow mode and every kind of array to 8-bit grey or RGB."""
+
+import numpy as np
+from PIL import Image
+
+from densenet_keras.errors import ImageError
+
+# Transparent parts are shown on white, as in a browser.
+BACKGROUND = 255
+# ImageNet's normalisation puts white at 2.64, and no real picture is darker than this throughout.
+_NORMALISED_BELOW = 3
+
+
+def flatten(image: Image.Image) -> Image.Image:
+    """The picture in mode L or RGB. Grey stays grey, since it resizes three times faster."""
+    if image.mode.startswith(("I", "F")):
+        image = _to_eight_bits(image)
+    if image.has_transparency_data:
+        layer = image.convert("RGBA")
+        image = Image.new("RGB", layer.size, (BACKGROUND,) * 3)
+        image.paste(layer, mask=layer)
+    return image if image.mode in ("L", "RGB") else image.convert("RGB")
+
+
+def rescale_colour_key(image: Image.Image, stored_mode: str) -> None:
+    """Pillow brings a PNG's pixels to 8 bits, but not the colour that marks them transparent."""
+    key = image.info.get("transparency")
+    if key is not None and stored_mode in ("L;2", "L;4"):
+        image.info["transparency"] = key * 255 // (2 ** int(stored_mode[-1]) - 1)
+    elif key is not None and stored_mode == "RGB;16B":
+        image.info["transparency"] = tuple(value >> 8 for value in key)
+
+
+def _to_eight_bits(image: Image.Image) -> Image.Image:
+    """Scale deep grey, which Pillow's own conversion would clip to white."""
+    values = np.asarray(image)
+    if image.mode.startswith("I;16") or (image.mode, image.format) == ("I", "PPM"):
+        grey = (values >> 8).astype(np.uint8)
+        if "transparency" in image.info:
+            grey[values == image.info["transparency"]] = BACKGROUND
+        return Image.fromarray(grey)
+    # 32-bit samples have no agreed range, so they are stretched, as scientific viewers do.
+    values = np.nan_to_num(values.astype(np.float32), posinf=0, neginf=0)
+    stretched = (values - values.min()) * (255 / (np.ptp(values) or 1))
+    return Image.fromarray(stretched.round().astype(np.uint8))
+
+
+def from_array(array: np.ndarray) -> Image.Image:
+    """A picture from grey, RGB or RGBA values in 0-255."""
+    if array.ndim == 3 and array.shape[-1] == 1:
+        array = array[..., 0]
+    if array.size == 0 or not (array.ndim == 2 or (array.ndim == 3 and array.shape[-1] in (3, 4))):
+        raise ImageError(
+            f"An array of shape {array.shape} is not an image. Pass (height, width) or "
+            "(height, width, channels), with 1, 3 or 4 channels, and a batch as "
+            "(images, height, width, channels)."
+        )
+    if array.dtype.kind not in "buif":
+        raise ImageError(f"An array of {array.dtype} is not an image. Pass numbers in 0-255.")
+    if array.dtype not in (np.uint8, np.bool_):
+        _require_byte_range(array)
+        array = array.round().astype(np.uint8)
+    return Image.fromarray(array)
+
+
+def _require_byte_range(array: np.ndarray) -> None:
+    low, high = float(array.min()), float(array.max())
+    looks_normalised = array.dtype.kind == "f" and 0 < high < _NORMALISED_BELOW
+    if looks_normalised or not -0.5 < low <= high < 255.5:
+        raise ImageError(
+            f"The pixel values run from {low:.3g} to {high:.3g}, but the model takes 0-255 and "
+            "normalises by itself. Pass the original pixels, without preprocess_input or "
+            "dividing by 255."
+        )

@@ -1,0 +1,173 @@
+"""`read_pixels` in ops that stock TF Serving 2.20 runs: the same pixels, or a clear refusal."""
+
+from collections.abc import Callable
+from functools import cache, partial
+
+import tensorflow as tf
+
+from densenet_keras.images import geometry
+from densenet_keras.images.colour import BACKGROUND
+from densenet_keras.images.graph_bytes import GraphBytes
+from densenet_keras.images.header import REFUSALS, Header, parse_header
+from densenet_keras.images.limits import (
+    MAX_IMAGES_PER_REQUEST,
+    MAX_REQUEST_PIXELS,
+    TOO_LARGE,
+    is_too_large,
+)
+from densenet_keras.spec import ImageSpec
+
+_KERNELS = {"bicubic": "keyscubic", "bilinear": "triangle"}
+# Each image in flight may take gigabytes at the pixel limit.
+_IMAGES_IN_FLIGHT = 2
+_FILES = tf.TensorSpec([None], tf.string)
+
+
+def decode_images(image_bytes: tf.Tensor, spec: ImageSpec) -> tf.Tensor:
+    """Encoded files, string `[N]`, to the network's input, uint8 `[N, H, W, 3]`.
+
+    Every header is checked before any pixel is decoded. A refusal is an InvalidArgument error
+    that names the image by its position, counted from 0.
+    """
+    return _decoder(spec)(image_bytes)
+
+
+def fit_images(pixels: tf.Tensor, spec: ImageSpec) -> tf.Tensor:
+    """Pictures of any one size, uint8 `[N, h, w, 3]`, to the network's input, `[N, H, W, 3]`."""
+    count, height, width, channels = tf.unstack(tf.shape(pixels, tf.int64), 4)
+    checks = [
+        # TF Serving does not compare a request's shape with the signature.
+        _require(
+            (channels == 3) & (height * width > 0),
+            "Pixels must have the shape [images, height, width, 3]. Convert them to RGB.",
+        ),
+        _require(~is_too_large(height, width), TOO_LARGE),
+        _require_few_images(count),
+        _require_few_pixels(count * height * width),
+    ]
+    with tf.control_dependencies(checks):
+        pixels = tf.identity(pixels)
+
+    def resize() -> tf.Tensor:
+        placed = geometry.fit(height, width, spec, tf.maximum)
+        return _resize(tf.transpose(pixels, [0, 2, 1, 3]), placed, spec)
+
+    is_ready = (height == spec.height) & (width == spec.width) & (spec.crop is None)
+    fitted = tf.cond(is_ready, lambda: pixels, resize)
+    return tf.ensure_shape(fitted, [None, spec.height, spec.width, 3])
+
+
+@cache
+def _decoder(spec: ImageSpec) -> Callable[[tf.Tensor], tf.Tensor]:
+    """One traced function for each spec, which the signatures of an export share."""
+
+    @tf.function(input_signature=[_FILES], autograph=False)
+    def decode(files: tf.Tensor) -> tf.Tensor:
+        headers = _accepted_headers(files)
+        return tf.map_fn(
+            lambda item: _decode_one(*item, spec),
+            (files, headers),
+            fn_output_signature=tf.TensorSpec([spec.height, spec.width, 3], tf.uint8),
+            parallel_iterations=_IMAGES_IN_FLIGHT,
+        )
+
+    return decode
+
+
+@tf.function(input_signature=[_FILES], autograph=False)
+def _accepted_headers(files: tf.Tensor) -> Header:
+    with tf.control_dependencies([_require_few_images(tf.size(files))]):
+        files = tf.identity(files)
+    headers = tf.map_fn(
+        lambda data: parse_header(GraphBytes(data)),
+        files,
+        fn_output_signature=Header(tf.int64, tf.int64, tf.int64, tf.bool, tf.int64),
+        parallel_iterations=1,
+    )
+    first = tf.where(headers.refusal > 0)[:1, 0]
+    reason = tf.gather(list(REFUSALS.values()), tf.gather(headers.refusal, first))
+    readable = _require(
+        tf.size(first) == 0, tf.strings.join(["Image ", tf.as_string(first), ": ", reason])
+    )
+    with tf.control_dependencies([readable]):
+        few = _require_few_pixels(tf.reduce_sum(headers.height * headers.width))
+    with tf.control_dependencies([few]):
+        return Header(*map(tf.identity, headers))
+
+
+def _require(condition: tf.Tensor, message: str | tf.Tensor) -> tf.Operation:
+    return tf.debugging.Assert(condition, [message])
+
+
+def _require_few_images(count: tf.Tensor) -> tf.Operation:
+    return _require(
+        count <= MAX_IMAGES_PER_REQUEST,
+        f"A request may hold {MAX_IMAGES_PER_REQUEST} images at most. Send smaller batches.",
+    )
+
+
+def _require_few_pixels(count: tf.Tensor) -> tf.Operation:
+    return _require(
+        count <= MAX_REQUEST_PIXELS,
+        f"A request may hold {MAX_REQUEST_PIXELS // 10**6:,} megapixels at most. Send the images "
+        "in smaller batches.",
+    )
+
+
+def _decode_one(data: tf.Tensor, header: Header, spec: ImageSpec) -> tf.Tensor:
+    turn = tf.gather(tf.constant(list(geometry.TURNS.values())), header.orientation - 1)
+    swap_axes, flips = turn[0], turn[1:]
+    height = tf.where(swap_axes, header.width, header.height)
+    width = tf.where(swap_axes, header.height, header.width)
+    placed = geometry.fit(height, width, spec, tf.maximum)
+
+    # The ratio is an attribute of the op, so each needs a branch. The DCT method is Pillow's.
+    decoders = [
+        partial(tf.io.decode_jpeg, data, ratio=ratio, dct_method="INTEGER_ACCURATE")
+        for ratio in geometry.JPEG_RATIOS
+    ]
+    shrinks = [geometry.can_shrink(height, width, placed, r) for r in geometry.JPEG_RATIOS[1:]]
+    choice = tf.where(header.is_jpeg, tf.reduce_sum(tf.cast(shrinks, tf.int32)), len(decoders))
+    stored = tf.switch_case(choice, [*decoders, partial(_decode_and_flatten, data)])
+
+    columns = tf.transpose(stored, tf.where(swap_axes, [0, 1, 2], [1, 0, 2]))
+    columns = tf.reverse(columns, tf.where(flips)[:, 0])
+    fitted = _resize(columns[None], placed, spec)[0]
+    return tf.broadcast_to(fitted, [spec.height, spec.width, 3])
+
+
+def _decode_and_flatten(data: tf.Tensor) -> tf.Tensor:
+    """A PNG, GIF, BMP or WebP file as grey or RGB."""
+    pixels = tf.io.decode_image(data, expand_animations=False)
+
+    def composite() -> tf.Tensor:
+        # The sum is at most 255 * 255 + 127, which fits.
+        colours, alpha = (tf.cast(part, tf.uint16) for part in (pixels[..., :-1], pixels[..., -1:]))
+        return tf.cast((colours * alpha + (BACKGROUND * (255 - alpha) + 127)) // 255, tf.uint8)
+
+    has_alpha = tf.shape(pixels)[2] % 2 == 0
+    return tf.cond(has_alpha, composite, lambda: pixels)
+
+
+def _resize(columns: tf.Tensor, placed: geometry.Fit, spec: ImageSpec) -> tf.Tensor:
+    """Resize `[N, w, h, C]` to `[N, H, W, C]` as Pillow does: across, then down, in bytes.
+
+    The op shrinks its first axis without making a float copy of the picture, hence the layout.
+    """
+    narrow = _resize_first_axis(columns, placed.width, placed.left, spec.width, spec)
+    rows = tf.transpose(narrow, [0, 2, 1, 3])
+    return _resize_first_axis(rows, placed.height, placed.top, spec.height, spec)
+
+
+def _resize_first_axis(
+    pictures: tf.Tensor, scaled: tf.Tensor, offset: tf.Tensor, length: int, spec: ImageSpec
+) -> tf.Tensor:
+    shape = tf.shape(pictures)
+    resized = tf.raw_ops.ScaleAndTranslate(
+        images=pictures,
+        size=[length, shape[2]],
+        scale=[tf.cast(scaled, tf.float32) / tf.cast(shape[1], tf.float32), 1.0],
+        translation=[-tf.cast(offset, tf.float32), 0.0],
+        kernel_type=_KERNELS[spec.interpolation],
+    )
+    return tf.cast(tf.clip_by_value(resized + 0.5, 0, 255), tf.uint8)

@@ -1,0 +1,21 @@
+"""How large an image and a request may be."""
+
+from typing import Any
+
+# Above a 108-megapixel camera's photos, below the 179 megapixels where Pillow and TensorFlow stop.
+MAX_PIXELS = 128_000_000
+# JPEG's own limit. Resizing a still longer strip would take gigabytes, however thin it is.
+MAX_SIDE = 65_535
+MAX_IMAGES_PER_REQUEST = 256
+# Some eighty 12-megapixel photos.
+MAX_REQUEST_PIXELS = 1_000_000_000
+
+TOO_LARGE = (
+    f"The image is over the limit of {MAX_PIXELS // 10**6} megapixels, or of {MAX_SIDE:,} pixels "
+    "a side. Shrink it, or cut it into tiles."
+)
+
+
+def is_too_large(height: Any, width: Any) -> Any:
+    """For integers or int64 tensors."""
+    return (height > MAX_SIDE) | (width > MAX_SIDE) | (height * width > MAX_PIXELS)

@@ -1,0 +1,97 @@
+"""Find the images in what a user points at."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from densenet_keras.errors import InputError
+from densenet_keras.images.reading import ImageSource, is_image_file
+
+# Files so named are meant as images, so one that cannot be read is reported and not passed over.
+IMAGE_SUFFIXES = frozenset(
+    (
+        *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".gif", ".bmp", ".webp", ".tif", ".tiff"),
+        *(".heic", ".heif", ".hif", ".avif", ".jp2", ".qoi", ".ppm", ".pgm", ".pbm"),
+        *(".dcm", ".jxl", ".svg", ".psd", ".tga"),
+    )
+)
+_SYSTEM_NAMES = frozenset(("__MACOSX", "__pycache__", "@eaDir", "$RECYCLE.BIN", "lost+found"))
+
+
+def named_images(images: Any) -> Iterator[tuple[str, ImageSource]]:
+    """Each image in a path, a folder, an array, a batch or an iterable of those, with a name.
+
+    A file is named by its path, and anything else by its position, as "image 0".
+    """
+    for position, source in enumerate(_sources(images)):
+        is_path = isinstance(source, str | os.PathLike)
+        yield (os.fspath(source) if is_path else f"image {position}"), source
+
+
+def _sources(images: Any) -> Iterator[ImageSource]:
+    if isinstance(images, str | os.PathLike) and images != "" and Path(images).is_dir():
+        files = image_files(Path(images))
+        if not files:
+            raise InputError(f"There are no images in {images}. Check the path.")
+        yield from files
+    elif isinstance(images, str | os.PathLike | bytes | Image.Image):
+        yield images
+    elif hasattr(images, "__array__"):
+        array = np.asarray(images)
+        if array.dtype.kind in "OSU":  # Paths or encoded files, as in a column of a table.
+            yield from _sources(array.tolist())
+        elif array.ndim == 4:
+            yield from array
+        else:
+            yield array
+    elif isinstance(images, Iterable):
+        for item in images:
+            yield from _sources(item)
+    else:
+        yield images
+
+
+def natural_key(name: str) -> tuple[list[Any], str]:
+    """Sorts as people do: 2 before 10, and a beside A."""
+    parts = re.split(r"(\d+)", name.casefold())
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)], name
+
+
+def visible_entries(folder: Path) -> list[os.DirEntry[str]]:
+    """A folder's entries in natural order, without what systems and archivers leave behind."""
+    try:
+        with os.scandir(folder) as entries:
+            kept = [
+                e for e in entries if not e.name.startswith(".") and e.name not in _SYSTEM_NAMES
+            ]
+    except OSError as error:
+        raise InputError(
+            f"The folder {folder} cannot be listed ({error.strerror}). Check its permissions."
+        ) from error
+    return sorted(kept, key=lambda entry: natural_key(entry.name))
+
+
+def is_image_entry(entry: os.DirEntry[str]) -> bool:
+    """Whether a folder entry is an image by its name or, failing that, by its content."""
+    if f".{entry.name.rpartition('.')[2].lower()}" in IMAGE_SUFFIXES:
+        return entry.is_file() or not Path(entry).exists()  # A broken link is worth reporting.
+    return entry.is_file() and is_image_file(entry)
+
+
+def image_files(folder: Path, _parents: tuple[Path, ...] = ()) -> list[str]:
+    """The images at any depth below a folder. Links are followed, but not in circles."""
+    real = folder.resolve()
+    if real in _parents:
+        return []
+    files = []
+    for entry in visible_entries(folder):
+        if entry.is_dir():
+            files += image_files(Path(entry), (*_parents, real))
+        elif is_image_entry(entry):
+            files.append(entry.path)
+    return files
