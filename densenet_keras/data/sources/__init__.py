@@ -1,0 +1,1 @@
+"""Readers that reduce a source other than a table to a `Listing`."""

@@ -1,0 +1,54 @@
+"""Save which images were held out, and recognise the same data later."""
+
+import json
+import zlib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from densenet_keras.data.examples import Example
+from densenet_keras.errors import ImageError, InputError
+from densenet_keras.images import read_pixels
+from densenet_keras.spec import FORMAT_VERSION, check_format_version
+
+_STAMP_BYTES = 65_536
+_STAMPS_COMPARED = 100
+
+
+def write_split(path: Path, splits: Mapping[str, Sequence[Example]]) -> None:
+    stored = {
+        "format_version": FORMAT_VERSION,
+        **{name: [example.key for example in examples] for name, examples in splits.items()},
+        # Names such as cat/1.jpg recur in unrelated data, so the contents must agree as well.
+        "validation_stamps": [_stamp(example) for example in splits["validation"]],
+    }
+    path.write_text(json.dumps(stored, indent=1), encoding="utf-8")
+
+
+def find_held_out(path: Path, examples: Sequence[Example]) -> list[int]:
+    """The rows that the file lists for validation, or none if it was written for other data."""
+    try:
+        stored = json.loads(path.read_text(encoding="utf-8"))
+        stamps = dict(zip(stored["validation"], stored["validation_stamps"], strict=True))
+    except (OSError, ValueError, KeyError) as error:
+        raise InputError(
+            f"The saved split {path} cannot be read ({error}). Restore the file, or train again."
+        ) from error
+    check_format_version(stored, str(path))
+    rows = [row for row, example in enumerate(examples) if example.key in stamps]
+    sample = [examples[row] for row in rows[:: len(rows) // _STAMPS_COMPARED + 1]]
+    unchanged = sum(_stamp(example) == stamps[example.key] for example in sample)
+    return rows if 2 * unchanged > len(sample) else []
+
+
+def _stamp(example: Example) -> int | None:
+    """A checksum of the image's end, which is quick to read and holds pixels, not headers."""
+    source = example.source()
+    try:
+        if isinstance(source, str):
+            with Path(source).open("rb") as file:
+                file.seek(max(0, Path(source).stat().st_size - _STAMP_BYTES))
+                return zlib.crc32(file.read())
+        data = source if isinstance(source, bytes) else read_pixels(source).tobytes()
+    except (OSError, ImageError):
+        return None
+    return zlib.crc32(data[-_STAMP_BYTES:])
