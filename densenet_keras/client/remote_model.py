@@ -1,0 +1,207 @@
+"""The client: batches, order, retries and bad images, over either protocol."""
+
+import random
+import re
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cached_property
+from itertools import tee
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+import numpy as np
+
+from densenet_keras.client.address import Address
+from densenet_keras.client.transport import Refused, Transport, Unavailable
+from densenet_keras.errors import ImageError, InputError, ServerError
+from densenet_keras.images import MAX_IMAGES_PER_REQUEST, ImageSource, named_images, servable_bytes
+from densenet_keras.spec import LabelSpec, Prediction
+
+_BATCH_BYTES = 16 * 2**20
+# The server works on one batch while the next is read and sent.
+_BATCHES_IN_FLIGHT = 2
+_FIRST_RETRY_SECONDS = 0.1
+
+Result = TypeVar("Result")
+Encoded = bytes | ImageError
+Answer = tuple[LabelSpec, np.ndarray] | ImageError
+
+
+class Client:
+    """A model that TF Serving or `densenet-keras serve` is serving.
+
+        client = Client("http://localhost:8501/v1/models/densenet")  # or grpc://HOST:8500/NAME
+        best = client.predict("leaf.jpg")[0].classes[0]
+
+    https:// and grpcs:// use TLS, and `ca_file` names a private certificate authority. `timeout`
+    is in seconds for each request. A server that is absent or busy is asked `retries` more times.
+    """
+
+    def __init__(
+        self,
+        url: str,
+        *,
+        timeout: float = 60,
+        headers: Mapping[str, str] | None = None,
+        ca_file: str | PathLike[str] | None = None,
+        batch_size: int = 16,
+        retries: int = 4,
+    ) -> None:
+        address = Address.parse(url)
+        if timeout <= 0 or retries < 0 or not 1 <= batch_size <= MAX_IMAGES_PER_REQUEST:
+            raise InputError(
+                f"Give a timeout above 0, retries of 0 or more, and a batch_size from 1 to "
+                f"{MAX_IMAGES_PER_REQUEST}, not {timeout}, {retries} and {batch_size}."
+            )
+        if ca_file is not None and not Path(ca_file).is_file():
+            raise InputError(f"ca_file {ca_file} does not exist. Give the path of a PEM file.")
+        self.url = address.url
+        self._batch_size = batch_size
+        self._retries = retries
+        self._transport = _transport_type(address)(
+            address, timeout, _checked(headers or {}), None if ca_file is None else Path(ca_file)
+        )
+
+    def predict(self, images: Any, top: int | None = None) -> list[Prediction]:
+        """A prediction for each image in files, folders or arrays, in order.
+
+        A bad image gets a prediction with an `error`, and does not stop the others.
+        """
+        return list(self.stream(images, top))
+
+    def stream(self, images: Any, top: int | None = None) -> Iterator[Prediction]:
+        """Like `predict`, but holds only a few batches at a time."""
+        if top is not None and top < 1:
+            raise InputError(f"top must be 1 or more, not {top}.")
+        to_name, to_send = tee(named_images(images))
+        answers = self._answers(source for _, source in to_send)
+        for answer, (name, _) in zip(answers, to_name, strict=True):
+            if isinstance(answer, ImageError):
+                yield Prediction(name, error=str(answer))
+            else:
+                labels, probabilities = answer
+                yield labels.rank(name, probabilities.tolist(), top)
+
+    def probabilities(self, sources: Iterable[ImageSource]) -> Iterator[np.ndarray | ImageError]:
+        """For each source, its probabilities in the order of `labels`, or why it has none."""
+        for answer in self._answers(sources):
+            if isinstance(answer, ImageError):
+                yield answer
+            elif answer[0] == self.labels:
+                yield answer[1]
+            else:
+                raise ServerError(
+                    f"{self.url} now serves a version with other labels. "
+                    "Start again with a new client."
+                )
+
+    @cached_property
+    def labels(self) -> LabelSpec:
+        """The model's classes. TF Serving has no call for them, so this sends a blank image."""
+        blank = servable_bytes(np.zeros((8, 8, 3), np.uint8))
+        try:
+            return self._retrying(lambda: self._transport.predict([blank])).labels
+        except Refused as refusal:
+            raise InputError(
+                f"{self.url} refuses even a valid image: {str(refusal).rstrip('.')}. "
+                "Check the URL, and that `densenet-keras export` made the model."
+            ) from None
+
+    def status(self) -> dict[int, str]:
+        """The state of each version that the server knows, such as {2: "AVAILABLE", 1: "END"}."""
+        return self._retrying(self._transport.status)
+
+    def close(self) -> None:
+        self._transport.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _answers(self, sources: Iterable[ImageSource]) -> Iterator[Answer]:
+        in_flight: deque[Future[list[Answer]]] = deque()
+        senders = ThreadPoolExecutor(_BATCHES_IN_FLIGHT, thread_name_prefix="densenet-client")
+        try:
+            for batch in _batches(map(_encode, sources), self._batch_size):
+                if len(in_flight) == _BATCHES_IN_FLIGHT:
+                    yield from in_flight.popleft().result()
+                in_flight.append(senders.submit(self._answer_batch, batch))
+            while in_flight:
+                yield from in_flight.popleft().result()
+        finally:
+            senders.shutdown(wait=False, cancel_futures=True)
+
+    def _answer_batch(self, batch: Sequence[Encoded]) -> list[Answer]:
+        answers = iter(self._ask([item for item in batch if isinstance(item, bytes)]))
+        return [next(answers) if isinstance(item, bytes) else item for item in batch]
+
+    def _ask(self, images: Sequence[bytes]) -> list[Answer]:
+        """One bad image fails its whole request, so halve a refused one until it stands alone."""
+        if not images:
+            return []
+        try:
+            reply = self._retrying(lambda: self._transport.predict(images))
+        except Refused as refusal:
+            self.labels  # noqa: B018  Raises if the model is at fault, and not the images.
+            if len(images) == 1:
+                return [ImageError(f"The server refused it. {refusal}")]
+            middle = len(images) // 2
+            return self._ask(images[:middle]) + self._ask(images[middle:])
+        return [(reply.labels, row) for row in reply.probabilities]
+
+    def _retrying(self, call: Callable[[], Result]) -> Result:
+        """Timeouts are not retried: the server may still be at work, and would fall behind."""
+        for attempt in range(self._retries):
+            try:
+                return call()
+            except Unavailable:
+                time.sleep(_FIRST_RETRY_SECONDS * 2 ** min(attempt, 6) * random.uniform(0.5, 1))
+        return call()
+
+
+def _transport_type(address: Address) -> type[Transport]:
+    """Import only the protocol in use; each takes a good part of the start-up time."""
+    if address.grpc:
+        from densenet_keras.client.grpc_transport import GrpcTransport
+
+        return GrpcTransport
+    from densenet_keras.client.rest_transport import RestTransport
+
+    return RestTransport
+
+
+def _checked(headers: Mapping[str, str]) -> dict[str, str]:
+    for name, value in headers.items():
+        if not (re.fullmatch(r"[\w.-]+", name, re.ASCII) and re.fullmatch("[!-~][ -~]*", value)):
+            # The value may be a secret, so it is not shown.
+            raise InputError(
+                f"The header {name!r} cannot be sent. Use printable ASCII, with no line break "
+                "or leading space."
+            )
+    return dict(headers)
+
+
+def _encode(source: ImageSource) -> Encoded:
+    try:
+        return servable_bytes(source)
+    except ImageError as error:
+        return error
+
+
+def _batches(items: Iterable[Encoded], most: int) -> Iterator[list[Encoded]]:
+    batch: list[Encoded] = []
+    total = 0
+    for item in items:
+        size = len(item) if isinstance(item, bytes) else 0
+        if batch and (len(batch) == most or total + size > _BATCH_BYTES):
+            yield batch
+            batch, total = [], 0
+        batch.append(item)
+        total += size
+    if batch:
+        yield batch

@@ -1,0 +1,50 @@
+"""One request for each signature: checked before publishing, and replayed to warm up."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+from PIL import Image
+from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
+
+from densenet_keras.exporting.signatures import IMAGE_FEATURE
+from densenet_keras.images import geometry, servable_bytes
+from densenet_keras.inference.runtime import DEFAULT_SIGNATURE
+from densenet_keras.spec import ImageSpec
+
+WARM_UP_FILE = "assets.extra/tf_serving_warmup_requests"
+
+Samples = Mapping[str, Mapping[str, np.ndarray]]
+
+
+def sample_inputs(spec: ImageSpec) -> Samples:
+    """The inputs by signature. All hold the same picture of coloured blobs."""
+    # Lossless, and at the size that needs no resampling, so that rounding in a decoder or a
+    # filter is not mistaken for a fault in the network.
+    size = geometry.fit(spec.height, spec.width, spec)
+    blobs = np.random.default_rng(0).integers(0, 256, (9, 7, 3), np.uint8)
+    pixels = np.asarray(Image.fromarray(blobs).resize((size.width, size.height)))
+    encoded = servable_bytes(pixels)
+    example = tf.train.Example()
+    example.features.feature[IMAGE_FEATURE].bytes_list.value.append(encoded)
+    files = {"image_bytes": np.array([encoded], object)}
+    return {
+        DEFAULT_SIGNATURE: files,
+        "probabilities": files,
+        "pixels": {"images": pixels[None]},
+        "features": files,
+        "classify": {"inputs": np.array([example.SerializeToString()], object)},
+    }
+
+
+def write_warm_up(folder: Path, samples: Samples) -> None:
+    """TF Serving runs these before a version takes traffic, so no client waits for Grappler."""
+    with tf.io.TFRecordWriter(str(folder / WARM_UP_FILE)) as records:
+        for signature, inputs in samples.items():
+            log = PredictionLog()
+            request = log.predict_log.request
+            request.model_spec.signature_name = signature
+            for key, array in inputs.items():
+                request.inputs[key].CopyFrom(tf.make_tensor_proto(array))
+            records.write(log.SerializeToString())
