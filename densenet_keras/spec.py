@@ -9,6 +9,8 @@ from densenet_keras.errors import InputError
 
 FORMAT_VERSION = 1
 DEFAULT_TOP = 5
+# In a run folder: which images were held out.
+SPLIT_FILE = "split.json"
 
 
 def check_format_version(stored: Mapping[str, Any], what: str) -> None:
@@ -85,6 +87,8 @@ class ModelSpec:
     labels: LabelSpec
     # The published weights that the model started from, or "trained" once it has learned here.
     weights: str | None = None
+    # Chooses the published schedule, such as "densenet" or "wide-resnet".
+    family: str | None = None
 
     def to_dict(self) -> dict[str, Any]:
         return {"format_version": FORMAT_VERSION, **asdict(self)}
@@ -94,4 +98,4 @@ class ModelSpec:
         check_format_version(stored, "This model")
         names, thresholds = stored["labels"]["names"], stored["labels"]["thresholds"]
         labels = LabelSpec(tuple(names), None if thresholds is None else tuple(thresholds))
-        return cls(ImageSpec(**stored["image"]), labels, stored["weights"])
+        return cls(ImageSpec(**stored["image"]), labels, stored["weights"], stored["family"])

@@ -1,0 +1,44 @@
+"""The networks, as functional Keras models. Importing this registers our layers with Keras."""
+
+from densenet_keras.models.anatomy import (
+    feature_maps,
+    head_of,
+    probabilities,
+    spec_of,
+    update_spec,
+)
+from densenet_keras.models.densenet import DenseNet
+from densenet_keras.models.fractalnet import FractalNet
+from densenet_keras.models.keras_applications import from_keras_applications
+from densenet_keras.models.loading import load_model, open_model
+from densenet_keras.models.named import (
+    DenseNet121,
+    DenseNet161,
+    DenseNet169,
+    DenseNet201,
+    DenseNet264,
+    create_model,
+)
+from densenet_keras.models.rebuilding import to_stock_layers
+from densenet_keras.models.resnet import ResNet
+
+__all__ = [
+    "DenseNet",
+    "DenseNet121",
+    "DenseNet161",
+    "DenseNet169",
+    "DenseNet201",
+    "DenseNet264",
+    "FractalNet",
+    "ResNet",
+    "create_model",
+    "feature_maps",
+    "from_keras_applications",
+    "head_of",
+    "load_model",
+    "open_model",
+    "probabilities",
+    "spec_of",
+    "to_stock_layers",
+    "update_spec",
+]

@@ -1,0 +1,125 @@
+"""Finding the parts of a model: its spec, its head, its blocks. Nobody else counts layers."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import keras
+import numpy as np
+from keras import layers
+
+from densenet_keras.errors import InputError
+from densenet_keras.models.layers import Preprocessing, Tensor
+from densenet_keras.spec import LabelSpec, ModelSpec
+
+_LUMA = np.array([[0.299], [0.587], [0.114]], np.float32)
+
+
+def all_layers(model: keras.Layer) -> list[keras.Layer]:
+    """Every layer, those inside dense blocks and nested models too."""
+    return model._flatten_layers(include_self=False)
+
+
+def weighted_layers(model: keras.Layer) -> Iterator[keras.Layer]:
+    return (layer for layer in all_layers(model) if layer.weights and not all_layers(layer))
+
+
+def replay(model: keras.Model, inputs: Any, call: Callable[..., Any]) -> Any:
+    """Walk a model's graph, with `call(operation, *arguments)` standing in for each step."""
+    graph = model._functional if isinstance(model, keras.Sequential) else model
+    if not isinstance(graph, keras.Function):
+        raise InputError(
+            f"{model.name} has no graph of layers to read. Build it with the functional API, "
+            "or as a Sequential model that starts with keras.Input."
+        )
+    return graph._run_through_graph(inputs, call_fn=call)
+
+
+def call_for_inference(operation: Any, *arguments: Any, **keywords: Any) -> Tensor:
+    if isinstance(operation, keras.Layer):
+        keywords["training"] = False  # Keras's random augmentations default to True.
+    return operation(*arguments, **keywords)
+
+
+def preprocessing_of(model: keras.Model) -> Preprocessing:
+    for layer in all_layers(model):
+        if isinstance(layer, Preprocessing):
+            return layer
+    raise InputError(
+        f"The model {model.name} does not say what input it takes, as it holds none of our "
+        "networks. Convert a keras.applications DenseNet with dk.from_keras_applications(model)."
+    )
+
+
+def find_head(model: keras.Model) -> layers.Dense | None:
+    """The final dense layer, with nothing after it but its activation."""
+    activations = (layers.Activation, layers.Softmax)
+    last = next(layer for layer in reversed(model.layers) if not isinstance(layer, activations))
+    if isinstance(last, keras.Model):
+        return find_head(last)
+    return last if isinstance(last, layers.Dense) and len(model.outputs) == 1 else None
+
+
+def head_of(model: keras.Model) -> layers.Dense:
+    if (head := find_head(model)) is None:
+        raise InputError(
+            f"The model {model.name} does not end in a classifier. Build it with "
+            "include_top=True, or end it with one Dense layer."
+        )
+    return head
+
+
+def last_activation_layer(model: keras.Model) -> keras.Layer:
+    last = model.layers[-1]
+    return last_activation_layer(last) if isinstance(last, keras.Model) else last
+
+
+def spec_of(model: keras.Model) -> ModelSpec:
+    """The model's spec, kept true when a user has put their own input or head around it."""
+    spec = preprocessing_of(model).spec
+    height, width = model.inputs[0].shape[1:3]
+    if height and width:
+        spec = replace(spec, image=replace(spec.image, height=height, width=width))
+    if (head := find_head(model)) is None:
+        return spec
+    names, thresholds = spec.labels.names, spec.labels.thresholds
+    if head.units != len(names) or (spec.image.crop and head.name != "predictions"):
+        names, thresholds = tuple(map(str, range(head.units))), None
+        spec = replace(spec, image=replace(spec.image, crop=None))
+    activation = getattr(last_activation_layer(model), "activation", None)
+    if activation is keras.activations.sigmoid or head.units == 1:
+        thresholds = thresholds or (0.5,) * head.units
+    return replace(spec, labels=LabelSpec(names, thresholds))
+
+
+def update_spec(model: keras.Model, **changes: Any) -> None:
+    preprocessing_of(model).spec = replace(spec_of(model), **changes)
+
+
+def feature_maps(model: keras.Model) -> dict[str, Tensor]:
+    """The maps after each block, finest first, for detection or segmentation.
+
+    >>> pyramid = keras.Model(model.input, dk.feature_maps(model))
+    """
+    return {
+        layer.name: layer.output for layer in model.layers if re.fullmatch(r"block\d+", layer.name)
+    }
+
+
+def as_input(pixels: Tensor, channels: int) -> Tensor:
+    """RGB pixels as the floats, with the channels, that a model takes."""
+    pixels = keras.ops.cast(pixels, "float32")
+    return keras.ops.matmul(pixels, _LUMA) if channels == 1 else pixels
+
+
+def activate(logits: Tensor, labels: LabelSpec) -> Tensor:
+    return keras.ops.sigmoid(logits) if labels.multi_label else keras.ops.softmax(logits)
+
+
+def probabilities(model: keras.Model, pixels: np.ndarray) -> np.ndarray:
+    """What Keras itself answers for RGB pixels: the reference for the faster forms."""
+    outputs = model(as_input(pixels, model.inputs[0].shape[-1]), training=False)
+    if getattr(last_activation_layer(model), "activation", None) is keras.activations.linear:
+        outputs = activate(outputs, spec_of(model).labels)
+    return keras.ops.convert_to_numpy(outputs)

@@ -1,0 +1,125 @@
+"""The pieces that every family shares."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+from keras import layers
+
+from densenet_keras.models import kernels
+from densenet_keras.spec import ModelSpec
+
+Tensor = Any
+# Calls a layer on a tensor. Callers pass their own to copy, fold or count a network.
+Apply = Callable[[keras.Layer, Tensor], Tensor]
+
+register = keras.saving.register_keras_serializable(package="densenet_keras")
+
+# PyTorch's values, which the published weights expect. Keras's momentum of 0.99 would leave
+# stale statistics after a short run.
+NORM_MOMENTUM, NORM_EPSILON = 0.9, 1e-5
+
+
+class Composite(keras.Layer):
+    """A layer that computes what `textbook` spells out in stock layers, only faster."""
+
+    def textbook(self, x: Tensor, apply: Apply) -> Tensor:
+        raise NotImplementedError
+
+
+@register
+class Preprocessing(Composite):
+    """Standardises pixels in 0-255, and carries the model's spec."""
+
+    def __init__(
+        self, spec: ModelSpec, mean: Sequence[float], std: Sequence[float], **kwargs: Any
+    ) -> None:
+        super().__init__(**kwargs)
+        self.spec = spec
+        self.set_statistics(mean, std)
+
+    def set_statistics(self, mean: Sequence[float], std: Sequence[float]) -> None:
+        # Arrays, which Keras does not wrap for tracking as it does lists.
+        self.mean, self.std = np.array(mean, float), np.array(std, float)
+
+    def call(self, x: Tensor) -> Tensor:
+        return (x - self.mean.astype(self.compute_dtype)) / self.std.astype(self.compute_dtype)
+
+    def textbook(self, x: Tensor, apply: Apply) -> Tensor:
+        scale, offset = (1 / self.std).tolist(), (-self.mean / self.std).tolist()
+        return apply(layers.Rescaling(scale, offset, name=self.name), x)
+
+    def compute_output_shape(self, input_shape: tuple) -> tuple:
+        return input_shape
+
+    def get_config(self) -> dict[str, Any]:
+        statistics = {"mean": self.mean.tolist(), "std": self.std.tolist()}
+        return {**super().get_config(), "spec": self.spec.to_dict(), **statistics}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> "Preprocessing":
+        config = keras.saving.deserialize_keras_object(config)
+        return cls(**{**config, "spec": ModelSpec.from_dict(config["spec"])})
+
+
+@register
+class BatchNorm(layers.BatchNormalization):
+    """Keras's batch normalisation, trained by TensorFlow's fused kernel instead of a dozen ops."""
+
+    def call(self, inputs: Tensor, training: bool | None = None, mask: Tensor = None) -> Tensor:
+        if not (training and self.trainable and kernels.available()):
+            return super().call(inputs, training, mask)
+        outputs, mean, variance = kernels.batch_norm(inputs, self.gamma, self.beta, self.epsilon)
+        self.track(mean, variance)
+        return outputs
+
+    def track(self, mean: tf.Tensor, variance: tf.Tensor) -> None:
+        """Move the moving statistics towards a batch's."""
+        for moving, batch in ((self.moving_mean, mean), (self.moving_variance, variance)):
+            moving.assign(moving.value * self.momentum + batch * (1 - self.momentum))
+
+    def compute_output_spec(self, inputs: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+        return keras.KerasTensor(inputs.shape, self.compute_dtype)
+
+
+def batch_norm(name: str, epsilon: float = NORM_EPSILON, **kwargs: Any) -> BatchNorm:
+    return BatchNorm(momentum=NORM_MOMENTUM, epsilon=epsilon, name=name, **kwargs)
+
+
+@register
+class FanOutNormal(keras.Initializer):
+    """He's initialisation, as the papers' code applies it: variance 2 / fan-out.
+
+    Drawn by NumPy, which `keras.utils.set_random_seed` seeds too, in a fraction of the time.
+    """
+
+    def __call__(self, shape: Sequence[int], dtype: str | None = None) -> Tensor:
+        generator = np.random.default_rng(np.random.randint(2**31))
+        deviation = (2 / (shape[0] * shape[1] * shape[3])) ** 0.5
+        values = generator.standard_normal(shape, np.float32) * deviation
+        return keras.ops.convert_to_tensor(values, dtype)
+
+
+def convolution(filters: int, size: int, name: str, strides: int = 1, **kwargs: Any) -> keras.Layer:
+    padding = "same" if strides == 1 else "valid"
+    options = {"use_bias": False, "kernel_initializer": FanOutNormal(), **kwargs}
+    return layers.Conv2D(filters, size, strides, padding, name=name, **options)
+
+
+def convolve(x: Tensor, filters: int, size: int, name: str, strides: int = 1) -> Tensor:
+    # At stride 2, Keras's "same" pads one side more, which shifts the published weights' windows.
+    if strides > 1 and size > 1:
+        x = layers.ZeroPadding2D(size // 2, name=f"{name}_pad")(x)
+    return convolution(filters, size, name, strides)(x)
+
+
+def norm_relu(x: Tensor, name: str, epsilon: float = NORM_EPSILON) -> Tensor:
+    return layers.ReLU(name=f"{name}_relu")(batch_norm(name, epsilon)(x))
+
+
+def imagenet_stem(x: Tensor, filters: int, epsilon: float = NORM_EPSILON) -> Tensor:
+    x = norm_relu(convolve(x, filters, 7, "stem_conv", strides=2), "stem_norm", epsilon)
+    x = layers.ZeroPadding2D(1, name="stem_pool_pad")(x)
+    return layers.MaxPooling2D(3, strides=2, name="stem_pool")(x)

@@ -1,0 +1,85 @@
+"""New models from the layers of an existing one."""
+
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+from keras import layers
+
+from densenet_keras.models.anatomy import all_layers, head_of, replay, spec_of, update_spec
+from densenet_keras.models.assembly import classifier, label_spec
+from densenet_keras.models.layers import BatchNorm, Composite, Tensor
+
+
+def call_copy(operation: Any, *arguments: Any, **keywords: Any) -> Tensor:
+    """Call a stock copy of a layer, with equal weights."""
+    if not isinstance(operation, keras.Layer):
+        return operation(*arguments, **keywords)
+    config = operation.get_config()
+    if isinstance(operation, layers.Conv2D):
+        config["kernel_initializer"] = "zeros"
+    kind = layers.BatchNormalization if isinstance(operation, BatchNorm) else type(operation)
+    twin = kind.from_config(config)
+    outputs = twin(*arguments, **keywords)
+    twin.set_weights(operation.get_weights())
+    return outputs
+
+
+def to_stock_layers(model: keras.Model) -> keras.Model:
+    """A flat copy in stock Keras layers, to take apart or to open without this package.
+
+    It gives the same outputs and takes the same input, but carries no class names.
+    """
+
+    def copy(operation: Any, *arguments: Any, **keywords: Any) -> Tensor:
+        if isinstance(operation, Composite):
+            return operation.textbook(arguments[0], copy)
+        if isinstance(operation, keras.Model):
+            return replay(operation, arguments[0], copy)
+        return call_copy(operation, *arguments, **keywords)
+
+    images = keras.Input(model.inputs[0].shape[1:], name="images")
+    return keras.Model(images, replay(model, images, copy), name=model.name)
+
+
+def clone(model: keras.Model) -> keras.Model:
+    """An equal model with variables of its own, made in the current distribution scope."""
+    copy = type(model).from_config(model.get_config())
+    for ours, theirs in zip(all_layers(copy), all_layers(model), strict=True):
+        ours.trainable = theirs.trainable
+    copy.set_weights(model.get_weights())
+    return copy
+
+
+def refit(
+    model: keras.Model, size: tuple[int, int] | None, class_names: Sequence[str] | None
+) -> keras.Model:
+    """The same layers behind another input size, or under a new head for other classes."""
+    shape = model.inputs[0].shape
+    images = keras.Input((*(size or shape[1:3]), shape[3]), name="images")
+    head = head_of(model)
+    labels = label_spec(class_names) if class_names else spec_of(model).labels
+
+    def call(operation: Any, *arguments: Any, **keywords: Any) -> Tensor:
+        if operation is head and class_names:
+            operation = classifier(len(class_names), head.get_config()["activation"])
+        return operation(*arguments, **keywords)
+
+    # Cloned, so that each layer belongs to one graph and its `output` is unambiguous.
+    refitted = clone(keras.Model(images, replay(model, images, call), name=model.name))
+    update_spec(refitted, labels=labels)
+    return refitted
+
+
+def rest_after(model: keras.Model, layer: keras.Layer) -> keras.Model:
+    """The network from a layer's output to the pooled features, for maps of any size."""
+    rest = keras.Model(layer.output, head_of(model).input)
+    maps = keras.Input((None, None, layer.output.shape[-1]))
+    return keras.Model(maps, replay(rest, maps, operator.call))
+
+
+def layers_up_to(model: keras.Model, last: keras.Layer) -> list[keras.Layer]:
+    """A layer and all that feed it, within the model or nested model that holds it."""
+    holders = (one for one in (model, *all_layers(model)) if last in getattr(one, "layers", ()))
+    return keras.Model(next(holders).inputs[0], last.output).layers
