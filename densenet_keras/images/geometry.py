@@ -1,6 +1,6 @@
 """The one definition of turning, resizing and cropping.
 
-The arithmetic is in whole numbers, and takes Python integers and int64 tensors alike, so that
+The arithmetic takes Python integers and int64 tensors alike, so that
 Pillow and the exported graph cannot drift apart.
 """
 
@@ -16,9 +16,9 @@ JPEG_RATIOS = (1, 2, 4, 8)
 class Turn(NamedTuple):
     """What sets a stored picture upright: first the swap of its axes, then the mirrorings."""
 
-    swap_axes: bool
-    flip_left_right: bool
-    flip_top_bottom: bool
+    swap_axes: Any
+    flip_left_right: Any
+    flip_top_bottom: Any
 
 
 # By EXIF orientation.
@@ -43,6 +43,15 @@ class Fit(NamedTuple):
     left: Any
 
 
+class Box(NamedTuple):
+    """In pixels, with fractions."""
+
+    left: Any
+    top: Any
+    right: Any
+    bottom: Any
+
+
 def fit(height: Any, width: Any, spec: ImageSpec, maximum: Callable[..., Any] = max) -> Fit:
     """Place the network's input on an upright picture, rounding as timm and torchvision do."""
     if spec.crop is None:
@@ -60,21 +69,24 @@ def _halve(margin: Any) -> Any:
     return (margin + margin // 2 % 2) // 2
 
 
-def seen_box(height: int, width: int, spec: ImageSpec) -> tuple[float, float, float, float]:
-    """The part of an upright picture that the network sees: left, top, right and bottom."""
-    return box_of(fit(height, width, spec), height, width, spec)
+def seen_box(height: int, width: int, spec: ImageSpec) -> Box:
+    """The part of an upright picture that the network sees."""
+    return decoded_box(height, width, fit(height, width, spec), spec)
 
 
-def box_of(
-    placed: Fit, height: int, width: int, spec: ImageSpec
-) -> tuple[float, float, float, float]:
-    """Where a fit puts the input on a copy of the picture that is `height` x `width`."""
-    return (
-        placed.left * width / placed.width,
-        placed.top * height / placed.height,
-        (placed.left + spec.width) * width / placed.width,
-        (placed.top + spec.height) * height / placed.height,
-    )
+def decoded_box(
+    height: Any, width: Any, placed: Fit, spec: ImageSpec, ratio: Any = 1, turn: Turn = TURNS[1]
+) -> Box:
+    """Where the input lies on the picture once it is decoded at 1 / `ratio` and turned."""
+
+    def span(full: Any, scaled: Any, start: Any, length: int, is_flipped: Any) -> list[Any]:
+        # The decoder pads the stored picture's far edge, which mirroring brings to the front.
+        padding = is_flipped * (-full % ratio)
+        return [(padding * scaled + at * full) / (scaled * ratio) for at in (start, start + length)]
+
+    left, right = span(width, placed.width, placed.left, spec.width, turn.flip_left_right)
+    top, bottom = span(height, placed.height, placed.top, spec.height, turn.flip_top_bottom)
+    return Box(left, top, right, bottom)
 
 
 def can_shrink(height: Any, width: Any, placed: Fit, ratio: int) -> Any:

@@ -8,6 +8,7 @@ import tensorflow as tf
 from densenet_keras.images import geometry
 from densenet_keras.images.colour import BACKGROUND
 from densenet_keras.images.graph_bytes import GraphBytes
+from densenet_keras.images.graph_resize import resize
 from densenet_keras.images.header import REFUSALS, Header, parse_header
 from densenet_keras.images.limits import (
     MAX_IMAGES_PER_REQUEST,
@@ -17,7 +18,6 @@ from densenet_keras.images.limits import (
 )
 from densenet_keras.spec import ImageSpec
 
-_KERNELS = {"bicubic": "keyscubic", "bilinear": "triangle"}
 # Each image in flight may take gigabytes at the pixel limit.
 _IMAGES_IN_FLIGHT = 2
 _FILES = tf.TensorSpec([None], tf.string)
@@ -46,14 +46,20 @@ def fit_images(pixels: tf.Tensor, spec: ImageSpec) -> tf.Tensor:
         _require_few_pixels(count * height * width),
     ]
     with tf.control_dependencies(checks):
-        pixels = tf.identity(pixels)
+        pixels, height, width = map(tf.identity, (pixels, height, width))
 
-    def resize() -> tf.Tensor:
+    def fit_each() -> tf.Tensor:
         placed = geometry.fit(height, width, spec, tf.maximum)
-        return _resize(tf.transpose(pixels, [0, 2, 1, 3]), placed, spec)
+        box = geometry.decoded_box(height, width, placed, spec)
+        return tf.map_fn(
+            lambda picture: resize(tf.transpose(picture, [1, 0, 2]), box, spec),
+            pixels,
+            fn_output_signature=tf.TensorSpec([spec.height, spec.width, 3], tf.uint8),
+            parallel_iterations=_IMAGES_IN_FLIGHT,
+        )
 
     is_ready = (height == spec.height) & (width == spec.width) & (spec.crop is None)
-    fitted = tf.cond(is_ready, lambda: pixels, resize)
+    fitted = tf.cond(is_ready, lambda: pixels, fit_each)
     return tf.ensure_shape(fitted, [None, spec.height, spec.width, 3])
 
 
@@ -115,25 +121,28 @@ def _require_few_pixels(count: tf.Tensor) -> tf.Operation:
 
 
 def _decode_one(data: tf.Tensor, header: Header, spec: ImageSpec) -> tf.Tensor:
-    turn = tf.gather(tf.constant(list(geometry.TURNS.values())), header.orientation - 1)
-    swap_axes, flips = turn[0], turn[1:]
-    height = tf.where(swap_axes, header.width, header.height)
-    width = tf.where(swap_axes, header.height, header.width)
+    turns = tf.cast(list(geometry.TURNS.values()), tf.int64)
+    turn = geometry.Turn(*tf.unstack(tf.gather(turns, header.orientation - 1)))
+    is_swapped = turn.swap_axes == 1
+    height = tf.where(is_swapped, header.width, header.height)
+    width = tf.where(is_swapped, header.height, header.width)
     placed = geometry.fit(height, width, spec, tf.maximum)
 
     # The ratio is an attribute of the op, so each needs a branch. The DCT method is Pillow's.
+    ratios = geometry.JPEG_RATIOS
     decoders = [
         partial(tf.io.decode_jpeg, data, ratio=ratio, dct_method="INTEGER_ACCURATE")
-        for ratio in geometry.JPEG_RATIOS
+        for ratio in ratios
     ]
-    shrinks = [geometry.can_shrink(height, width, placed, r) for r in geometry.JPEG_RATIOS[1:]]
-    choice = tf.where(header.is_jpeg, tf.reduce_sum(tf.cast(shrinks, tf.int32)), len(decoders))
+    shrinks = [geometry.can_shrink(height, width, placed, ratio) for ratio in ratios[1:]]
+    choice = tf.where(header.is_jpeg, tf.reduce_sum(tf.cast(shrinks, tf.int32)), len(ratios))
     stored = tf.switch_case(choice, [*decoders, partial(_decode_and_flatten, data)])
+    ratio = tf.gather(tf.constant([*ratios, 1], tf.int64), choice)
 
-    columns = tf.transpose(stored, tf.where(swap_axes, [0, 1, 2], [1, 0, 2]))
-    columns = tf.reverse(columns, tf.where(flips)[:, 0])
-    fitted = _resize(columns[None], placed, spec)[0]
-    return tf.broadcast_to(fitted, [spec.height, spec.width, 3])
+    columns = tf.transpose(stored, tf.where(is_swapped, [0, 1, 2], [1, 0, 2]))
+    columns = tf.reverse(columns, tf.where([turn.flip_left_right, turn.flip_top_bottom])[:, 0])
+    box = geometry.decoded_box(height, width, placed, spec, ratio, turn)
+    return tf.broadcast_to(resize(columns, box, spec), [spec.height, spec.width, 3])
 
 
 def _decode_and_flatten(data: tf.Tensor) -> tf.Tensor:
@@ -147,27 +156,3 @@ def _decode_and_flatten(data: tf.Tensor) -> tf.Tensor:
 
     has_alpha = tf.shape(pixels)[2] % 2 == 0
     return tf.cond(has_alpha, composite, lambda: pixels)
-
-
-def _resize(columns: tf.Tensor, placed: geometry.Fit, spec: ImageSpec) -> tf.Tensor:
-    """Resize `[N, w, h, C]` to `[N, H, W, C]` as Pillow does: across, then down, in bytes.
-
-    The op shrinks its first axis without making a float copy of the picture, hence the layout.
-    """
-    narrow = _resize_first_axis(columns, placed.width, placed.left, spec.width, spec)
-    rows = tf.transpose(narrow, [0, 2, 1, 3])
-    return _resize_first_axis(rows, placed.height, placed.top, spec.height, spec)
-
-
-def _resize_first_axis(
-    pictures: tf.Tensor, scaled: tf.Tensor, offset: tf.Tensor, length: int, spec: ImageSpec
-) -> tf.Tensor:
-    shape = tf.shape(pictures)
-    resized = tf.raw_ops.ScaleAndTranslate(
-        images=pictures,
-        size=[length, shape[2]],
-        scale=[tf.cast(scaled, tf.float32) / tf.cast(shape[1], tf.float32), 1.0],
-        translation=[-tf.cast(offset, tf.float32), 0.0],
-        kernel_type=_KERNELS[spec.interpolation],
-    )
-    return tf.cast(tf.clip_by_value(resized + 0.5, 0, 255), tf.uint8)

@@ -26,7 +26,7 @@ class GraphBytes(FileBytes):
         return self._size
 
     def number(self, at: Value, length: int, little_endian: Value = False) -> Value:
-        places = _int64(at) if length == 1 else at + tf.constant(range(length), tf.int64)
+        places = _int64(at) if length == 1 else at + tf.constant([*range(length)], tf.int64)
         digits = tf.cast(tf.gather(self._bytes, tf.minimum(places, self.size)), tf.int64)
         if length == 1:
             return digits

@@ -119,6 +119,7 @@ def _show(image: Image.Image, header: Header | None, spec: ImageSpec | None) -> 
     turn = geometry.TURNS[header.orientation if header else _load_orientation(image)]
     height, width = image.size if turn.swap_axes else image.size[::-1]
     placed = spec and geometry.fit(height, width, spec)
+    ratio = 1
     if placed and header and header.is_jpeg:
         allowed = (r for r in geometry.JPEG_RATIOS if geometry.can_shrink(height, width, placed, r))
         ratio = max(allowed, default=1)
@@ -130,8 +131,11 @@ def _show(image: Image.Image, header: Header | None, spec: ImageSpec | None) -> 
             image = image.transpose(transpose)
     if spec is None or placed is None:
         return image
-    box = geometry.box_of(placed, image.height, image.width, spec)
-    return image.resize((spec.width, spec.height), _RESAMPLING[spec.interpolation], box)
+    box = geometry.decoded_box(height, width, placed, spec, ratio, turn)
+    # Across, then down. In one call Pillow would choose the order, which changes the rounding.
+    resample, rows = _RESAMPLING[spec.interpolation], image.height
+    narrow = image.resize((spec.width, rows), resample, (box.left, 0, box.right, rows))
+    return narrow.resize((spec.width, spec.height), resample, (0, box.top, spec.width, box.bottom))
 
 
 def _load_orientation(image: Image.Image) -> int:

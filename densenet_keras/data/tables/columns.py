@@ -113,7 +113,8 @@ def image_column(table: Table, candidates: list[Column], finder: ImageFinder) ->
     """The obvious one among the columns that name files."""
     in_full = [column for column in candidates if any(map(_has_suffix, column.cells))]
     candidates = in_full or candidates
-    candidates = [c for c in candidates if _IMAGE_TITLE.fullmatch(c.word)] or candidates
+    titled = [column for column in candidates if _IMAGE_TITLE.fullmatch(column.word)]
+    candidates = titled or [column for column in candidates if column.word == "id"] or candidates
     if len(candidates) == 1:
         return candidates[0]
     # A name and a path may both be given; the path is the surer.
