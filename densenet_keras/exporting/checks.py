@@ -25,11 +25,11 @@ def check_export(folder: Path, model: keras.Model, samples: Samples) -> None:
     """Run every signature in graph mode, and compare its scores with the Keras model's."""
     check_stock_ops(folder)
     spec = spec_of(model)
-    pixels = read_pixels(samples["pixels"]["images"][0], spec.image)
+    pixels = np.stack([read_pixels(picture, spec.image) for picture in samples["pixels"]["images"]])
     # Most of a first run is Grappler, which uses one core.
     with closing(open_runtime(folder)) as runtime, ThreadPoolExecutor(os.cpu_count()) as threads:
         runs = threads.map(runtime.run, samples.keys(), samples.values())
-        expected = probabilities(model, pixels[None])[0]
+        expected = probabilities(model, pixels)
         answers = dict(zip(samples, runs, strict=True))
     if not np.isfinite(expected).all():
         raise InputError(
@@ -41,8 +41,9 @@ def check_export(folder: Path, model: keras.Model, samples: Samples) -> None:
     for signature, outputs in answers.items():
         if "classes" not in outputs:
             continue
-        scores = outputs["scores" if "scores" in outputs else "probabilities"][0]
-        wanted = expected[[index_of[name] for name in outputs["classes"][0]]]
+        scores = outputs["scores" if "scores" in outputs else "probabilities"]
+        columns = np.array([[index_of[name] for name in row] for row in outputs["classes"]])
+        wanted = np.take_along_axis(expected, columns, axis=1)
         error = np.abs(scores - wanted)
         # Among a thousand classes, almost any answer would be within 0.01.
         if not (error <= np.minimum(0.01, 1e-4 + 0.1 * wanted)).all():

@@ -19,23 +19,28 @@ Samples = Mapping[str, Mapping[str, np.ndarray]]
 
 
 def sample_inputs(spec: ImageSpec) -> Samples:
-    """The inputs by signature. All hold the same picture of coloured blobs."""
+    """The inputs by signature. All hold the same pictures of coloured blobs."""
     # Lossless, and at the size that needs no resampling, so that rounding in a decoder or a
     # filter is not mistaken for a fault in the network.
     size = geometry.fit(spec.height, spec.width, spec)
-    blobs = np.random.default_rng(0).integers(0, 256, (9, 7, 3), np.uint8)
-    pixels = np.asarray(Image.fromarray(blobs).resize((size.width, size.height)))
-    encoded = servable_bytes(pixels)
-    example = tf.train.Example()
-    example.features.feature[IMAGE_FEATURE].bytes_list.value.append(encoded)
-    files = {"image_bytes": np.array([encoded], object)}
+    # Two, to show that rows stay in order, and because Keras is very slow on one under oneDNN.
+    blobs = np.random.default_rng(0).integers(0, 256, (2, 9, 7, 3), np.uint8)
+    pixels = np.stack([Image.fromarray(one).resize((size.width, size.height)) for one in blobs])
+    encoded = [servable_bytes(picture) for picture in pixels]
+    files = {"image_bytes": np.array(encoded, object)}
     return {
         DEFAULT_SIGNATURE: files,
         "probabilities": files,
-        "pixels": {"images": pixels[None]},
+        "pixels": {"images": pixels},
         "features": files,
-        "classify": {"inputs": np.array([example.SerializeToString()], object)},
+        "classify": {"inputs": np.array([_example(file) for file in encoded], object)},
     }
+
+
+def _example(file: bytes) -> bytes:
+    example = tf.train.Example()
+    example.features.feature[IMAGE_FEATURE].bytes_list.value.append(file)
+    return example.SerializeToString()
 
 
 def write_warm_up(folder: Path, samples: Samples) -> None:

@@ -3,6 +3,7 @@
 import gc
 import threading
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -111,6 +112,10 @@ def _stamp(folder: Path) -> Stamp:
 
 def _warm_up(runtime: Runtime) -> None:
     blank = np.array([servable_bytes(np.zeros((8, 8, 3), np.uint8))], object)
-    for name in _WARM_SIGNATURES:
-        if name in runtime.signatures and list(runtime.signatures[name].inputs) == ["image_bytes"]:
-            runtime.run(name, {"image_bytes": blank})
+    names = [
+        name
+        for name, signature in runtime.signatures.items()
+        if name in _WARM_SIGNATURES and list(signature.inputs) == ["image_bytes"]
+    ]
+    with ThreadPoolExecutor() as threads:  # Optimising a signature uses only one core.
+        list(threads.map(lambda name: runtime.run(name, {"image_bytes": blank}), names))

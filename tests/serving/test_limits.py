@@ -1,0 +1,196 @@
+"""Too much, too slow and malformed: each gets a refusal, and the server goes on."""
+
+import contextlib
+import gzip
+import json
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+
+import grpc
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from tensorflow.core.framework.tensor_pb2 import TensorProto
+
+from densenet_keras.server import limits
+from tests.serving.support import Endpoint, b64, grpc_error, local_server, photo, wait_until
+
+QUEUED = "densenet_keras_queued_requests"
+ONE = {"instances": [1]}
+GZIP = {"Content-Encoding": "gzip"}
+
+
+def spin(endpoint, seconds):
+    return endpoint.model(":predict", {"signature_name": "spin", "inputs": [seconds]})[0]
+
+
+def test_oversized_body_is_refused_before_it_is_sent(toy):
+    with toy.begin_upload(bytes(limits.MAX_BODY_BYTES + 1), sent=0) as connection:
+        assert b" 413 " in connection.recv(100)
+
+
+def test_oversized_chunked_body_and_grpc_message(toy):
+    assert toy.model(":predict", (bytes(limits.MIB) for _ in range(101)))[0] == 413
+    code, _ = grpc_error(toy.predict, "echo", data=[b"x" * limits.MAX_BODY_BYTES])
+    assert code == "RESOURCE_EXHAUSTED"
+
+
+@pytest.mark.parametrize(
+    ("suffix", "make_body", "headers", "status"),
+    [
+        (":predict", lambda: gzip.compress(bytes(8 * limits.MIB)) * 512, GZIP, 413),
+        (":predict", lambda: b"not gzip", GZIP, 400),
+        (":predict", lambda: b"[" * 1_000_000, {}, 400),
+        (":predict", lambda: b'{"inputs": [' + b"[]," * 9_000_000 + b"[]]}", {}, 413),
+        (":predict", lambda: {"inputs": ["x" * limits.MIB] + [1] * 10_000}, {}, 400),
+        (":predict", lambda: b'{"inputs": [' + b"9" * 400 + b"]}", {}, 400),
+        (
+            ":classify",
+            lambda: {
+                "signature_name": "rank",
+                "context": {"a": "x" * 4 * limits.MIB},
+                "examples": [{}] * 256,
+            },
+            {},
+            413,
+        ),
+    ],
+    ids=["4 GiB zipped", "bad gzip", "deep", "wide", "mixed", "long number", "repeated context"],
+)
+def test_small_requests_cannot_take_much_memory(toy, suffix, make_body, headers, status):
+    body = make_body()
+    tracemalloc.start()
+    try:
+        assert toy.model(suffix, body, headers=headers)[0] == status
+        assert tracemalloc.get_traced_memory()[1] < 3 * limits.MAX_BODY_BYTES
+    finally:
+        tracemalloc.stop()
+    assert toy.model(":predict", ONE)[0] == 200
+
+
+@pytest.mark.parametrize(
+    ("signature", "key", "value", "size"),
+    [("", "x", [1.0], 2**40), ("", "x", [1.0], -1), ("echo", "data", [b"x"], 200)],
+)
+def test_grpc_tensor_cannot_claim_any_size(toy, signature, key, value, size):
+    request = toy.request(signature, **{key: value})
+    request.inputs[key].tensor_shape.dim[0].size = size
+    assert grpc_error(toy.stub.Predict, request)[0] == "INVALID_ARGUMENT"
+
+
+def test_full_queue_refuses_at_once_and_recovers(toy_dir, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_QUEUED_REQUESTS", 1)
+    with local_server(toy_dir) as server, ThreadPoolExecutor() as threads:
+        toy = Endpoint.of(server)
+        running = threads.submit(spin, toy, 1.5)
+        wait_until(lambda: toy.metric(QUEUED) == 1)
+        assert toy.model(":predict", ONE)[0] == 429
+        assert grpc_error(toy.predict, x=[1.0])[0] == "RESOURCE_EXHAUSTED"
+        assert toy.model()[0] == 200
+        assert running.result() == 200
+        wait_until(lambda: toy.model(":predict", ONE)[0] == 200)
+
+
+def test_requests_of_vanished_clients_leave_the_queue(toy_dir, monkeypatch):
+    monkeypatch.setattr("densenet_keras.server.work_queue.WORKERS", 1)
+    with local_server(toy_dir) as server, ThreadPoolExecutor() as threads:
+        toy = Endpoint.of(server)
+        request, body = toy.request(x=[1.0]), json.dumps(ONE).encode()
+        running = threads.submit(spin, toy, 2)
+        wait_until(lambda: toy.metric(QUEUED) == 1)
+        with toy.begin_upload(body, sent=len(body)):
+            call = toy.stub.Predict.future(request)
+            wait_until(lambda: toy.metric(QUEUED) == 3)
+            call.cancel()
+        wait_until(lambda: toy.metric(QUEUED) == 1)
+        assert not running.done()
+
+
+def test_slow_uploads_block_nobody_and_give_their_bytes_back(toy_dir, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_QUEUED_REQUESTS", 1)
+    monkeypatch.setattr(limits, "MAX_QUEUED_BYTES", 10_000)
+    monkeypatch.setattr(limits, "UPLOAD_SECONDS", 1.5)
+    large = ONE | {"padding": "x" * 6000}
+    with local_server(toy_dir) as server, contextlib.ExitStack() as connections:
+        toy = Endpoint.of(server)
+        slow = [connections.enter_context(toy.begin_upload(bytes(999), 500)) for _ in range(16)]
+        assert toy.model(":predict", ONE)[0] == 200
+        assert toy.model(":predict", large)[0] == 429
+        slow[0].close()
+        assert all(b" 408 " in connection.recv(100) for connection in slow[1:])
+        assert toy.model(":predict", large)[0] == 200
+
+
+def test_a_bad_image_fails_only_its_own_request(endpoint):
+    bodies = [{"instances": [b64(data)]} for data in [photo(), photo()[:-200]] * 16]
+    with ThreadPoolExecutor(16) as threads:
+        replies = threads.map(lambda body: endpoint.model(":predict", body)[0], bodies)
+        assert list(replies) == [200, 400] * 16
+
+
+KEYS = st.sampled_from(["b64", "image_bytes", "images", "inputs", "image/encoded", "", "\ud800"])
+JSON = st.recursive(
+    st.none()
+    | st.booleans()
+    | st.integers(-(2**70), 2**70)
+    | st.integers(0, 255)
+    | st.floats()
+    | st.text(max_size=8)
+    | st.sampled_from(["\ud800", "QQ", b64(photo()), [[[1, 2, 3]]]]),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(KEYS, inner, max_size=2),
+    max_leaves=8,
+)
+SIGNATURES = st.sampled_from(["", "pixels", "classify", "\ud800"])
+
+
+@settings(max_examples=300)
+@given(st.sampled_from(["instances", "inputs", "examples", "context"]), JSON, SIGNATURES)
+def test_fuzzed_json_is_answered_or_refused(endpoint, key, value, signature):
+    body = {key: value, "signature_name": signature}
+    if key in ("examples", "context"):
+        assert endpoint.model(":classify", {"examples": [{}], **body})[0] in (200, 400)
+    else:
+        assert endpoint.model(":predict", body)[0] in (200, 400)
+
+
+@settings(max_examples=150)
+@given(st.integers(0, 60), st.binary(max_size=6), st.booleans())
+def test_fuzzed_bytes_are_answered_or_refused(toy, at, noise, zipped):
+    body = b'{"signature_name": "echo", "instances": [{"b64": "/wA="}, "a"]}'
+    body = gzip.compress(body, mtime=0) if zipped else body
+    damaged = body[:at] + noise + body[at + 2 :]
+    assert toy.model(":predict", damaged, headers=GZIP if zipped else {})[0] in (200, 400)
+
+
+@settings(max_examples=200)
+@given(
+    st.sampled_from([("", "image_bytes", 7), ("pixels", "images", 4), ("pixels", "images", 999)]),
+    st.lists(st.sampled_from([-1, 0, 1, 1, 3, 3, 2**31, 2**62]), max_size=5),
+    st.fixed_dictionaries(
+        {},
+        optional={
+            "tensor_content": st.binary(max_size=9),
+            "int_val": st.lists(st.integers(-1, 300), max_size=9),
+            "string_val": st.lists(st.sampled_from([b"", photo()]), max_size=3),
+        },
+    ),
+)
+def test_fuzzed_tensors_are_answered_or_refused(endpoint, kind, shape, values):
+    signature, key, dtype = kind
+    request = endpoint.request(signature)
+    dimensions = [{"size": size} for size in shape]
+    request.inputs[key].CopyFrom(
+        TensorProto(dtype=dtype, tensor_shape={"dim": dimensions}, **values)
+    )
+    try:
+        endpoint.stub.Predict(request)
+    except grpc.RpcError as error:
+        assert error.code() == grpc.StatusCode.INVALID_ARGUMENT, error.details()
+
+
+def test_no_images_is_no_crash(endpoint):
+    assert endpoint.model(":predict", {"inputs": []})[0] in (200, 400)
+    with contextlib.suppress(grpc.RpcError):
+        endpoint.predict("pixels", images=np.zeros((0, 8, 8, 3), np.uint8))
+    assert endpoint.model(":predict", {"inputs": [b64(photo())]})[0] == 200
