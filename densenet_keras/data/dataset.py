@@ -40,6 +40,7 @@ class Dataset:
             for example in listing.examples
             if not example.labels and not self.multi_label
         ]
+        self._total = len(listing.examples) + sum(p.kind == "missing" for p in listing.problems)
         found = natural_order(label for example in self._listed for label in example.labels)
         self.class_names = listing.class_names or found
         if not found and not self.class_names:
@@ -56,6 +57,11 @@ class Dataset:
     def __repr__(self) -> str:
         sizes = ", ".join(f"{len(split)} {name}" for name, split in self._splits().items())
         return f"<Dataset {self.source}: {len(self.class_names)} classes; {sizes}>"
+
+    @property
+    def left_out(self) -> int:
+        """How many listed images and table rows are in no split. `problems` says why."""
+        return self._total - sum(map(len, self._splits().values()))
 
     def check(
         self,
@@ -80,13 +86,18 @@ class Dataset:
         self._decoded.decode(rows, cache_dir)
         self._refresh()
         bad = [p for p in self.problems if p.kind in ("missing", "unreadable")]
-        total = len(self._listed) + sum(problem.kind == "missing" for problem in bad)
         unreadable = sum(row in self._decoded.errors for row in rows)
-        if 2 * len(bad) > total or 2 * unreadable > len(rows):
+        if 2 * len(bad) > self._total or 2 * unreadable > len(rows):
             raise InputError(
-                f"{len(bad)} of the {total} images in {self.source} cannot be used, so the path "
-                f"or the format is probably wrong. For example, {bad[0].file}: {bad[0].message}"
+                f"{len(bad)} of the {self._total} images in {self.source} cannot be used, so the "
+                f"path or the format is probably wrong. For one, {bad[0].file}: {bad[0].message}"
             )
+
+    @property
+    def left_out(self) -> int:
+        """How many of the listed images and rows are in no split."""
+        listed = len(self._listed) + sum(p.kind in ("missing", "unlabelled") for p in self.problems)
+        return listed - sum(map(len, self._splits().values()))
 
     def report(self) -> dict[str, Any]:
         """Counts of the usable images, and the problems, ready for JSON."""

@@ -42,7 +42,7 @@ class Decoded:
         if not new:
             return
         size = len(new) * math.prod(self._shape)
-        scratch = self.spec and Scratch.with_room_for(size, cache_dir)
+        scratch = Scratch.with_room_for(size, cache_dir) if self.spec else None
         if self.spec and not scratch:
             remark(
                 f"There is no room on disk to keep {size / 1e9:.1f} GB of resized images, so they "

@@ -26,7 +26,7 @@ class Scratch:
         weakref.finalize(self, file.close)
 
     @classmethod
-    def on_disk(cls, folder: str | os.PathLike | None = None) -> "Scratch":
+    def on_disk(cls, folder: Path | None = None) -> "Scratch":
         return cls(tempfile.TemporaryFile(dir=folder))
 
     @classmethod

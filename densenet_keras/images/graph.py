@@ -71,7 +71,7 @@ def _decoder(spec: ImageSpec) -> Callable[[tf.Tensor], tf.Tensor]:
     def decode(files: tf.Tensor) -> tf.Tensor:
         headers = _accepted_headers(files)
         return tf.map_fn(
-            lambda item: _decode_one(*item, spec),
+            lambda item: _decode_one(item[0], item[1], spec),
             (files, headers),
             fn_output_signature=tf.TensorSpec([spec.height, spec.width, 3], tf.uint8),
             parallel_iterations=_IMAGES_IN_FLIGHT,

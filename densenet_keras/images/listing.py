@@ -29,8 +29,8 @@ def named_images(images: Any) -> Iterator[tuple[str, ImageSource]]:
     A file is named by its path, and anything else by its position, as "image 0".
     """
     for position, source in enumerate(_sources(images)):
-        is_path = isinstance(source, str | os.PathLike)
-        yield (os.fspath(source) if is_path else f"image {position}"), source
+        name = os.fspath(source) if isinstance(source, str | os.PathLike) else f"image {position}"
+        yield name, source
 
 
 def _sources(images: Any) -> Iterator[ImageSource]:

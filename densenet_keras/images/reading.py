@@ -118,7 +118,7 @@ def _show(image: Image.Image, header: Header | None, spec: ImageSpec | None) -> 
     """Decode, flatten, turn and fit. With a header, each step is the one that the graph takes."""
     turn = geometry.TURNS[header.orientation if header else _load_orientation(image)]
     height, width = image.size if turn.swap_axes else image.size[::-1]
-    placed = spec and geometry.fit(height, width, spec)
+    placed = geometry.fit(height, width, spec) if spec else None
     ratio = 1
     if placed and header and header.is_jpeg:
         allowed = (r for r in geometry.JPEG_RATIOS if geometry.can_shrink(height, width, placed, r))

@@ -37,6 +37,7 @@ def test_all_problems_are_reported_at_once_and_kept_out_of_training(faulty):
         ("emu", "tiny_class"),
         ("leak.png", "duplicate_leak"),
     ]
+    assert data.left_out == 5
     report = json.loads(json.dumps(data.report()))
     assert (report["images"], report["classes"]) == (21, {"cat": 9, "dog": 10, "emu": 2})
     assert report["splits"] == {"train": 17, "validation": 0, "test": 4}

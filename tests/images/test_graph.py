@@ -63,6 +63,7 @@ READABLE = {
     "WebP with alpha": encode(picture(channels=4), "WEBP"),
     "lossless WebP": encode(picture(channels=4), "WEBP", lossless=True),
     "one pixel": encode(np.full((1, 1, 3), 77, np.uint8), "PNG"),
+    "several strips": encode(picture(1100, 2100), "BMP"),
     "tall strip": encode(picture(3000, 2), "PNG"),
     "wide strip": encode(picture(2, 3000), "PNG"),
 }
