@@ -15,7 +15,7 @@ def remark(message: str) -> None:
 
 
 @contextmanager
-def progress_bar(description: str, total: int) -> Iterator[Callable[[int], None]]:
+def progress_bar(description: str, total: int, done: int = 0) -> Iterator[Callable[[int], None]]:
     """Show a bar with the time remaining. Yields the function that advances it."""
     with Progress(
         TextColumn("{task.description}", markup=False),
@@ -28,5 +28,5 @@ def progress_bar(description: str, total: int) -> Iterator[Callable[[int], None]
         redirect_stdout=False,
         disable=not (console.is_terminal or console.is_jupyter),
     ) as bar:
-        task = bar.add_task(description, total=total)
+        task = bar.add_task(description, total=total, completed=done)
         yield lambda count: bar.advance(task, count)

@@ -10,7 +10,7 @@ import tensorflow as tf
 from keras import layers
 
 from densenet_keras.models import kernels
-from densenet_keras.models.dense_pass import DensePass, Moments, Settings, Step
+from densenet_keras.models.dense_pass import DensePass, Mask, Statistics, Step
 from densenet_keras.models.layers import (
     NORM_EPSILON,
     Apply,
@@ -19,6 +19,7 @@ from densenet_keras.models.layers import (
     batch_norm,
     convolution,
     register,
+    track_statistics,
 )
 
 
@@ -57,7 +58,7 @@ class DenseBlock(Composite):
                 norms.append(batch_norm(f"{prefix}_norm{position}", epsilon, dtype=dtype))
                 convs.append(convolution(filters, size, f"{prefix}_conv{position}", dtype=dtype))
         self.norms = [*norms, batch_norm(f"{self.name}_norm", epsilon, dtype=self.dtype_policy)]
-        self.convs = convs
+        self.convs, self.drops = convs, _dropouts(convs, dropout)
         for name in frozen:
             self.get_layer(name).trainable = False
 
@@ -92,11 +93,13 @@ class DenseBlock(Composite):
         self.norms[-1].build((None, None, None, maps))
 
     def textbook(self, x: Tensor, apply: Apply) -> Tensor:
+        drops = iter(self.drops)
         for number, steps in enumerate(self._dense_layers(), 1):
             new = x
             for norm, conv in steps:
                 new = apply(layers.ReLU(name=f"{norm.name}_relu"), apply(norm, new))
-                new = _with_dropout(conv, self.dropout, new, apply)
+                new = apply(conv, new)
+                new = apply(next(drops), new) if self.drops else new
             x = apply(layers.Concatenate(name=f"{self.name}_layer{number}_concat"), [x, new])
         return apply(layers.ReLU(name=self.name), apply(self.norms[-1], x))
 
@@ -105,32 +108,33 @@ class DenseBlock(Composite):
             return self.textbook(inputs, lambda layer, x: layer(x, training=training))
         adapting = [bool(training) and norm.trainable for norm in self.norms]
         fixed = [
-            None if adapts else Moments(*map(_read, (norm.moving_mean, norm.moving_variance)))
+            None if adapts else Statistics.given(_read(norm.moving_mean), _read(norm.moving_variance), self.epsilon)
             for norm, adapts in zip(self.norms, adapting, strict=True)
         ]
         weights = []
         for norm, conv in zip_longest(self.norms, self.convs):
             weights += [_read(norm.gamma), _read(norm.beta)]
             weights += [tf.cast(_read(conv.kernel), inputs.dtype)] if conv else []
-        settings = Settings(self.epsilon, self.memory_efficient, self._masks(training))
+        masks = self._masks(training)
 
         @tf.custom_gradient
         def run(inputs: tf.Tensor, *weights: tf.Tensor) -> tuple[Any, Callable]:
             *steps, closing = map(Step, weights[::3], weights[1::3], [*weights[2::3], None], fixed)
-            one_pass = DensePass(self._by_layer(steps), closing, settings)
+            one_pass = DensePass(self._by_layer(steps), closing, self.epsilon, self.memory_efficient, masks)
             outputs, statistics = one_pass.forward(inputs)
 
             def backward(upstream: tf.Tensor, *_: tf.Tensor) -> list[tf.Tensor]:
                 return tf.nest.flatten(one_pass.backward(tf.convert_to_tensor(upstream)))
 
-            return [outputs, *tf.nest.flatten([*compress(statistics, adapting)])], backward
+            measured = [x for used in compress(statistics, adapting) for x in used[:2]]
+            return (outputs, tf.concat(measured or [[]], 0)), backward
 
-        outputs, *measured = run(inputs, *weights)
-        for number, norm in enumerate(compress(self.norms, adapting)):
-            norm.track(*measured[2 * number : 2 * number + 2])
+        outputs, measured = run(inputs, *weights)
+        if any(adapting):
+            track_statistics(list(compress(self.norms, adapting)), measured)
         return outputs
 
-    def _masks(self, training: bool | None) -> Callable[[int], Callable[[Tensor], Tensor]]:
+    def _masks(self, training: bool | None) -> Callable[[int], Mask]:
         """Dropout masks come from seeds, so the backward pass redraws them and none is stored."""
         if not (training and self.dropout):
             return lambda number: lambda x: x
@@ -156,13 +160,15 @@ class Transition(Composite):
         super().__init__(**kwargs)
         self.filters, self.dropout = filters, dropout
         self.conv = convolution(filters, 1, f"{self.name}_conv", dtype=self.dtype_policy)
+        self.drops = _dropouts([self.conv], dropout)
         self.seeds = keras.random.SeedGenerator()
 
     def build(self, input_shape: tuple) -> None:
         self.conv.build(input_shape)
 
     def textbook(self, x: Tensor, apply: Apply) -> Tensor:
-        x = _with_dropout(self.conv, self.dropout, x, apply)
+        for layer in (self.conv, *self.drops):
+            x = apply(layer, x)
         return apply(layers.AveragePooling2D(2, name=self.name), x)
 
     def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
@@ -180,12 +186,9 @@ class Transition(Composite):
         return {**super().get_config(), "filters": self.filters, "dropout": self.dropout}
 
 
-def _with_dropout(conv: keras.Layer, rate: float, x: Tensor, apply: Apply) -> Tensor:
-    if not rate:
-        return apply(conv, x)
-    with tf.init_scope():  # Its seed is a variable, which cannot be made while tracing.
-        dropout = layers.Dropout(rate, name=f"{conv.name}_dropout")
-    return apply(dropout, apply(conv, x))
+def _dropouts(convs: Sequence[keras.Layer], rate: float) -> list[keras.Layer]:
+    """The stock layers that follow the convolutions in the textbook form."""
+    return [layers.Dropout(rate, name=f"{conv.name}_dropout") for conv in convs if rate]
 
 
 def _read(variable: keras.Variable) -> tf.Tensor:

@@ -1,9 +1,15 @@
 """Operations on maps (batch x height x width x channels), each in its fastest stock form."""
 
+from typing import Any
+from weakref import WeakValueDictionary
+
 import keras
 import tensorflow as tf
 
 _UNIT_STRIDES = [1, 1, 1, 1]
+_SLIDING = {"strides": _UNIT_STRIDES, "padding": "SAME"}
+# A node lives as long as its graph does, and so does its entry here.
+_constants: WeakValueDictionary[tuple[int, str], tf.Tensor] = WeakValueDictionary()
 
 
 def available() -> bool:
@@ -16,8 +22,33 @@ def suits_cpu_forms(x: tf.Tensor) -> bool:
     return x.dtype == tf.float32 and not compiled and not tf.config.get_visible_devices("GPU")
 
 
-def shape_of(x: tf.Tensor) -> list[int] | tf.Tensor:
-    return x.shape.as_list() if x.shape.is_fully_defined() else tf.shape(x)
+def constant(value: Any) -> tf.Tensor:
+    """One node for each value in a graph. Repeats would be a third of all there is to trace."""
+    if not tf.inside_function() or tf.is_tensor(value):
+        return tf.convert_to_tensor(value)
+    key = (id(tf.compat.v1.get_default_graph()), repr(value))
+    if (node := _constants.get(key)) is None:
+        with tf.control_dependencies(None), tf.device(None):
+            node = _constants[key] = tf.constant(value)
+    return node
+
+
+def reshape(x: tf.Tensor, *shape: int) -> tf.Tensor:
+    return tf.raw_ops.Reshape(tensor=x, shape=constant(shape))
+
+
+def join(first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
+    return tf.raw_ops.ConcatV2(values=[first, second], axis=constant(-1))
+
+
+def split(x: tf.Tensor, *sizes: int) -> list[tf.Tensor]:
+    return tf.raw_ops.SplitV(
+        value=x, size_splits=constant(sizes), axis=constant(-1), num_split=len(sizes)
+    )
+
+
+def shape_of(x: tf.Tensor) -> tf.Tensor:
+    return constant(x.shape.as_list()) if x.shape.is_fully_defined() else tf.shape(x)
 
 
 def positions_in(x: tf.Tensor) -> float | tf.Tensor:
@@ -26,8 +57,12 @@ def positions_in(x: tf.Tensor) -> float | tf.Tensor:
     return size / x.shape[-1]
 
 
+def sum_over(x: tf.Tensor, *axes: int) -> tf.Tensor:
+    return tf.raw_ops.Sum(input=tf.cast(x, tf.float32), axis=constant(axes))
+
+
 def channel_sums(x: tf.Tensor) -> tf.Tensor:
-    return tf.reduce_sum(tf.cast(x, tf.float32), (0, 1, 2))
+    return sum_over(x, 0, 1, 2)
 
 
 def channel_products(x: tf.Tensor, y: tf.Tensor) -> tf.Tensor:
@@ -36,42 +71,27 @@ def channel_products(x: tf.Tensor, y: tf.Tensor) -> tf.Tensor:
         return channel_sums(tf.cast(x, tf.float32) * tf.cast(y, tf.float32))
     # This gradient happens to be that sum, taken in one pass with no product stored.
     sums = tf.raw_ops.DepthwiseConv2dNativeBackpropFilter(
-        input=x,
-        filter_sizes=(1, 1, x.shape[-1], 1),
-        out_backprop=y,
-        strides=_UNIT_STRIDES,
-        padding="VALID",
+        input=x, filter_sizes=constant((1, 1, x.shape[-1], 1)), out_backprop=y, **_SLIDING
     )
-    return tf.reshape(sums, (x.shape[-1],))
-
-
-def moments(x: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    positions = positions_in(x)
-    mean = channel_sums(x) / positions
-    return mean, tf.nn.relu(channel_products(x, x) / positions - tf.square(mean))
+    return reshape(sums, -1)
 
 
 def scale_and_shift(x: tf.Tensor, scale: tf.Tensor, shift: tf.Tensor) -> tf.Tensor:
     if not suits_cpu_forms(x):
         return tf.cast(tf.cast(x, tf.float32) * scale + shift, x.dtype)
     # As a 1x1 depthwise convolution, oneDNN does this and a following ReLU in one pass.
-    scaled = tf.raw_ops.DepthwiseConv2dNative(
-        input=x, filter=tf.reshape(scale, (1, 1, -1, 1)), strides=_UNIT_STRIDES, padding="VALID"
-    )
+    scales = reshape(scale, 1, 1, -1, 1)
+    scaled = tf.raw_ops.DepthwiseConv2dNative(input=x, filter=scales, **_SLIDING)
     return tf.raw_ops.BiasAdd(value=scaled, bias=shift)
 
 
 def convolve(x: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
-    return tf.raw_ops.Conv2D(input=x, filter=kernel, strides=_UNIT_STRIDES, padding="SAME")
+    return tf.raw_ops.Conv2D(input=x, filter=kernel, **_SLIDING)
 
 
 def input_gradient(x: tf.Tensor, kernel: tf.Tensor, upstream: tf.Tensor) -> tf.Tensor:
     gradient = tf.raw_ops.Conv2DBackpropInput(
-        input_sizes=shape_of(x),
-        filter=kernel,
-        out_backprop=upstream,
-        strides=_UNIT_STRIDES,
-        padding="SAME",
+        input_sizes=shape_of(x), filter=kernel, out_backprop=upstream, **_SLIDING
     )
     gradient.set_shape(x.shape)
     return gradient
@@ -79,33 +99,31 @@ def input_gradient(x: tf.Tensor, kernel: tf.Tensor, upstream: tf.Tensor) -> tf.T
 
 def neighbours_in(x: tf.Tensor) -> tf.Tensor:
     """For each position, the nine that a 3x3 kernel carries it to, counted from 1; 0 is outside."""
-    shape = shape_of(x)
-    numbers = tf.range(1, shape[0] * shape[1] * shape[2] + 1)
-    numbers = tf.reshape(numbers, (shape[0], shape[1], shape[2], 1))
-    windows = tf.image.extract_patches(numbers, [1, 3, 3, 1], _UNIT_STRIDES, _UNIT_STRIDES, "SAME")
+    batch, height, width, _ = tf.unstack(shape_of(x))
+    numbers = tf.reshape(tf.range(1, batch * height * width + 1), (batch, height, width, 1))
+    windows = tf.image.extract_patches(numbers, [1, 3, 3, 1], rates=_UNIT_STRIDES, **_SLIDING)
     return tf.reverse(windows, [3])
 
 
 def kernel_gradient(
     x: tf.Tensor, kernel: tf.Tensor, upstream: tf.Tensor, neighbours: tf.Tensor
 ) -> tf.Tensor:
-    if not suits_cpu_forms(x):
+    size, _, inputs, outputs = kernel.shape
+    if size == 1 or not suits_cpu_forms(x):
         return tf.raw_ops.Conv2DBackpropFilter(
-            input=x,
-            filter_sizes=kernel.shape,
-            out_backprop=upstream,
-            strides=_UNIT_STRIDES,
-            padding="SAME",
+            input=x, filter_sizes=shape_of(kernel), out_backprop=upstream, **_SLIDING
         )
     # One matrix product, at nearly twice the speed of the convolution's own gradient. It unfolds
     # the outputs, which in a dense layer are far fewer than the inputs.
-    size, _, inputs, outputs = kernel.shape
-    unfolded = tf.reshape(upstream, (-1, outputs))
-    if size > 1:
-        unfolded = tf.gather(tf.pad(unfolded, [(1, 0), (0, 0)]), neighbours)
-        unfolded = tf.reshape(unfolded, (-1, size * size * outputs))
-    product = tf.matmul(unfolded, tf.reshape(x, (-1, inputs)), transpose_a=True)
-    return tf.transpose(tf.reshape(product, (size, size, outputs, inputs)), (0, 1, 3, 2))
+    rows = tf.raw_ops.Pad(input=reshape(upstream, -1, outputs), paddings=constant([(1, 0), (0, 0)]))
+    unfolded = reshape(gather(rows, neighbours, axis=0), -1, size * size * outputs)
+    product = tf.raw_ops.MatMul(a=unfolded, b=reshape(x, -1, inputs), transpose_a=True)
+    product = reshape(product, size, size, outputs, inputs)
+    return tf.raw_ops.Transpose(x=product, perm=constant((0, 1, 3, 2)))
+
+
+def gather(x: tf.Tensor, indices: tf.Tensor, axis: int) -> tf.Tensor:
+    return tf.raw_ops.GatherV2(params=x, indices=indices, axis=constant(axis))
 
 
 def batch_norm(

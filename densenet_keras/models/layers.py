@@ -72,16 +72,22 @@ class BatchNorm(layers.BatchNormalization):
         if not (training and self.trainable and kernels.available()):
             return super().call(inputs, training, mask)
         outputs, mean, variance = kernels.batch_norm(inputs, self.gamma, self.beta, self.epsilon)
-        self.track(mean, variance)
+        track_statistics([self], kernels.join(mean, variance))
         return outputs
-
-    def track(self, mean: tf.Tensor, variance: tf.Tensor) -> None:
-        """Move the moving statistics towards a batch's."""
-        for moving, batch in ((self.moving_mean, mean), (self.moving_variance, variance)):
-            moving.assign(moving.value * self.momentum + batch * (1 - self.momentum))
 
     def compute_output_spec(self, inputs: Tensor, *args: Any, **kwargs: Any) -> Tensor:
         return keras.KerasTensor(inputs.shape, self.compute_dtype)
+
+
+def track_statistics(norms: Sequence[layers.BatchNormalization], batch: tf.Tensor) -> None:
+    """Move each norm's mean and variance towards the batch's, which come joined in that order."""
+    moving = [variable for norm in norms for variable in (norm.moving_mean, norm.moving_variance)]
+    sizes = [variable.shape[0] for variable in moving]
+    momenta = np.repeat(np.repeat([norm.momentum for norm in norms], 2), sizes).astype(np.float32)
+    old = tf.concat([variable.value for variable in moving], 0)
+    new = tf.stop_gradient(old * momenta + batch * (1 - momenta))
+    for variable, value in zip(moving, kernels.split(new, *sizes), strict=True):
+        variable.assign(value)
 
 
 def batch_norm(name: str, epsilon: float = NORM_EPSILON, **kwargs: Any) -> BatchNorm:

@@ -1,0 +1,6 @@
+"""Scoring a model on labelled images, and making its scores mean something."""
+
+from densenet_keras.evaluation.metrics import Evaluation
+from densenet_keras.evaluation.scoring import evaluate
+
+__all__ = ["Evaluation", "evaluate"]

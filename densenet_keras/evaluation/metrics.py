@@ -1,0 +1,121 @@
+"""Figures from probabilities and true labels."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import average_precision_score, roc_auc_score
+
+from densenet_keras.spec import LabelSpec
+
+
+@dataclass(frozen=True, repr=False)
+class Evaluation:
+    """How a model did on some images. Print it, or read it as `result["accuracy"]`."""
+
+    labels: LabelSpec
+    # Class indices [N], or 0/1 [N, C] for multi-label data.
+    truth: np.ndarray
+    probabilities: np.ndarray
+    split: str = "all"
+    files: list[str] = field(default_factory=list)
+    left_out: int = 0
+
+    @property
+    def score_name(self) -> str:
+        return "mean_auroc" if self.labels.multi_label else "accuracy"
+
+    @property
+    def score(self) -> float | None:
+        return self[self.score_name]
+
+    def __getitem__(self, figure: str) -> Any:
+        return self._figures[figure]
+
+    def __getattr__(self, figure: str) -> Any:
+        if figure.startswith("_") or figure not in self._figures:
+            raise AttributeError(figure)
+        return self._figures[figure]
+
+    def to_dict(self) -> dict[str, Any]:
+        return dict(self._figures)
+
+    @cached_property
+    def _figures(self) -> dict[str, Any]:
+        figures = self._multi_label() if self.labels.multi_label else self._single_label()
+        return {
+            "split": self.split,
+            "images": len(self.truth),
+            "left_out": self.left_out,
+            **figures,
+        }
+
+    def _single_label(self) -> dict[str, Any]:
+        predicted = self.probabilities.argmax(axis=1)
+        per_class = {
+            name: _hit_rates(self.truth == index, predicted == index)
+            for index, name in enumerate(self.labels.names)
+            if index in self.truth
+        }
+        return {
+            "accuracy": float(np.mean(predicted == self.truth)),
+            "balanced_accuracy": _mean(per_class, "recall"),
+            "per_class": per_class,
+        }
+
+    def _multi_label(self) -> dict[str, Any]:
+        per_class = {}
+        for index, threshold in enumerate(self.labels.thresholds or ()):
+            present, scores = self.truth[:, index] > 0, self.probabilities[:, index]
+            rankable = present.any() and not present.all()
+            per_class[self.labels.names[index]] = {
+                **_hit_rates(present, scores >= threshold),
+                "auroc": float(roc_auc_score(present, scores)) if rankable else None,
+                "average_precision": (
+                    float(average_precision_score(present, scores)) if rankable else None
+                ),
+                "threshold": threshold,
+            }
+        return {
+            "mean_auroc": _mean(per_class, "auroc"),
+            "mean_average_precision": _mean(per_class, "average_precision"),
+            "per_class": per_class,
+        }
+
+    def headline(self) -> str:
+        where = "images (no split is held out)" if self.split == "all" else f"{self.split} images"
+        if self.labels.multi_label:
+            first = f"Mean AUROC {_cell(self['mean_auroc'])}"
+            second = f"mean average precision {_cell(self['mean_average_precision'])}"
+        else:
+            first = f"Accuracy {self['accuracy']:.1%}"
+            second = f"balanced accuracy {self['balanced_accuracy']:.1%}"
+        return f"{first} on {len(self.truth):,} {where}; {second}."
+
+    def __repr__(self) -> str:
+        per_class = self["per_class"]
+        columns = list(next(iter(per_class.values())))
+        lines = ["  ".join([*(f"{column:>9}" for column in columns), "class"])]
+        for name, row in per_class.items():
+            cells = (_cell(row[column]).rjust(max(9, len(column))) for column in columns)
+            lines.append("  ".join([*cells, name]))
+        return "\n".join([*lines, self.headline()])
+
+
+def _hit_rates(present: np.ndarray, predicted: np.ndarray) -> dict[str, Any]:
+    hits, images, claims = (int(x.sum()) for x in (present & predicted, present, predicted))
+    return {
+        "images": images,
+        "recall": hits / images if images else None,
+        "precision": hits / claims if claims else None,
+    }
+
+
+def _mean(per_class: dict[str, dict[str, Any]], figure: str) -> float | None:
+    known = [row[figure] for row in per_class.values() if row[figure] is not None]
+    return float(np.mean(known)) if known else None
+
+
+def _cell(value: float | None) -> str:
+    return "-" if value is None else f"{value:.3f}" if isinstance(value, float) else str(value)

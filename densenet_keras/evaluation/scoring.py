@@ -1,0 +1,82 @@
+"""Running a model over a split."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from densenet_keras.data import Dataset, Split, load_dataset
+from densenet_keras.errors import ImageError, InputError
+from densenet_keras.evaluation.metrics import Evaluation
+from densenet_keras.images import ImageSource
+from densenet_keras.inference import Predictor, PredictorSource, open_predictor
+from densenet_keras.progress import progress_bar, remark
+from densenet_keras.spec import SPLIT_FILE
+
+
+def evaluate(model: PredictorSource, data: Dataset | Any) -> Evaluation:
+    """Score the test split, else the validation split, else all the images.
+
+    >>> print(evaluate("runs/photos", "photos/"))
+
+    Args:
+        model: Anything that `predict` takes.
+        data: A data set, or anything that `load_dataset` takes.
+    """
+    data = data if isinstance(data, Dataset) else load_dataset(data)
+    restore_split_of(model, data)
+    name, split = split_to_score(data)
+    result = score(open_predictor(model), split, name, map(split.source, range(len(split))))
+    if missing := sum(problem.kind == "missing" for problem in data.problems):
+        remark(f"{missing:,} rows of the table name no file; `densenet-keras check` lists them.")
+    return replace(result, left_out=result.left_out + missing)
+
+
+def restore_split_of(model: Any, data: Dataset) -> None:
+    """If the model comes from a run on this data, hold out the images that the run did."""
+    if isinstance(model, str | PathLike):
+        run = Path(model).parent if Path(model).is_file() else Path(model)
+        if (run / SPLIT_FILE).is_file():
+            data.restore_split(run / SPLIT_FILE)
+
+
+def split_to_score(data: Dataset) -> tuple[str, Split]:
+    held_out = (("test", data.test), ("validation", data.validation))
+    return next(((name, split) for name, split in held_out if len(split)), ("all", data.train))
+
+
+def score(
+    predictor: Predictor, split: Split, name: str, sources: Iterable[ImageSource]
+) -> Evaluation:
+    labels = predictor.labels
+    truth = split.labels_by(labels.names)
+    if truth.ndim == 2 and not labels.multi_label:
+        raise InputError(
+            "The data has several labels an image, but the model picks one class. Train a model "
+            "on this data, or pass --label-separator none if each cell is one label."
+        )
+    if labels.multi_label and truth.ndim == 1:
+        truth = np.eye(len(labels.names), dtype=np.float32)[truth]
+
+    rows, errors = {}, []
+    with progress_bar("Scoring", len(split)) as advance:
+        for index, row in enumerate(predictor.probabilities(sources)):
+            if isinstance(row, ImageError):
+                errors.append(f"{split.names[index]}: {row}")
+            else:
+                rows[index] = row
+            advance(1)
+    if len(errors) > len(rows) or not rows:
+        raise InputError(
+            f"Only {len(rows)} of {len(split)} images can be read, so the path or the format is "
+            f"probably wrong. {''.join(errors[:1])}"
+        )
+    if errors:
+        remark(f"Left out {len(errors):,} unreadable images, such as {errors[0]}")
+    files = [split.names[index] for index in rows]
+    return Evaluation(
+        labels, truth[list(rows)], np.stack([*rows.values()]), name, files, len(errors)
+    )

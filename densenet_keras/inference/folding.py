@@ -1,0 +1,152 @@
+"""A model as a frozen inference graph in stock ops, with as little arithmetic as stays exact.
+
+The model's twin in stock layers is walked once. Each convolution is held back until its result
+is needed, so that the norm or pool after it can still change it.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+from keras import layers
+from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
+
+from densenet_keras.models import head_of, kernels, spec_of
+from densenet_keras.models.anatomy import activate, as_input, call_for_inference, replay
+from densenet_keras.models.layers import Composite
+
+Network = Callable[[tf.Tensor], dict[str, tf.Tensor]]
+
+# Larger batches are run in parts, which is no slower and bounds the memory.
+_PIXELS_AT_ONCE = 8 * 224 * 224
+
+
+@dataclass(frozen=True)
+class _PendingConvolution:
+    inputs: tf.Tensor
+    kernel: np.ndarray
+    bias: np.ndarray | None
+    strides: tuple[int, int]
+    padding: str
+
+    def normalised(self, scale: np.ndarray, shift: np.ndarray) -> "_PendingConvolution":
+        bias = shift if self.bias is None else self.bias * scale + shift
+        return replace(self, kernel=self.kernel * scale, bias=bias)
+
+    @property
+    def commutes_with_pooling(self) -> bool:
+        return self.kernel.shape[:2] == self.strides == (1, 1)
+
+    @cached_property
+    def result(self) -> tf.Tensor:
+        outputs = tf.nn.conv2d(self.inputs, self.kernel, self.strides, self.padding)
+        return outputs if self.bias is None else tf.nn.bias_add(outputs, self.bias)
+
+
+def _value(variable: keras.Variable) -> np.ndarray:
+    with tf.init_scope():
+        return variable.numpy()
+
+
+def _computed(structure: Any) -> Any:
+    return keras.tree.map_structure(
+        lambda x: x.result if isinstance(x, _PendingConvolution) else x, structure
+    )
+
+
+def _is_plain_convolution(layer: Any) -> bool:
+    return (
+        type(layer) is layers.Conv2D
+        and layer.activation is keras.activations.linear
+        and (layer.groups, tuple(layer.dilation_rate)) == (1, (1, 1))
+    )
+
+
+def _scale_and_shift(norm: layers.BatchNormalization) -> tuple[np.ndarray, np.ndarray]:
+    gamma = _value(norm.gamma) if norm.scale else np.float32(1)
+    beta = _value(norm.beta) if norm.center else np.float32(0)
+    scale = gamma / np.sqrt(_value(norm.moving_variance) + np.float32(norm.epsilon))
+    return scale, beta - _value(norm.moving_mean) * scale
+
+
+def _folded_call(operation: Any, *arguments: Any, **keywords: Any) -> Any:
+    x = arguments[0] if arguments else None
+    if isinstance(operation, Composite):
+        return operation.textbook(x, _folded_call)
+    if isinstance(operation, keras.Model):
+        return replay(operation, x, _folded_call)
+    if isinstance(operation, layers.Dropout | layers.Identity):
+        return x
+    if _is_plain_convolution(operation):
+        bias = _value(operation.bias) if operation.use_bias else None
+        strides, padding = tuple(operation.strides), operation.padding.upper()
+        return _PendingConvolution(_computed(x), _value(operation.kernel), bias, strides, padding)
+    if isinstance(x, _PendingConvolution):
+        if isinstance(operation, layers.BatchNormalization) and operation.axis in (-1, 3):
+            return x.normalised(*_scale_and_shift(operation))
+        if isinstance(operation, layers.AveragePooling2D) and x.commutes_with_pooling:
+            return replace(x, inputs=operation(x.inputs))
+
+    arguments, keywords = _computed((arguments, keywords))
+    x = arguments[0] if arguments else None
+    if (
+        isinstance(operation, layers.BatchNormalization)
+        and operation.axis in (-1, 3)
+        and x.shape.rank == 4
+    ):
+        return kernels.scale_and_shift(x, *_scale_and_shift(operation))
+    # Keras's own call costs more to trace than these ops do to run.
+    if type(operation) is layers.Concatenate:
+        return tf.concat(x, operation.axis)
+    if type(operation) is layers.ReLU and not (
+        operation.max_value is not None or operation.negative_slope or operation.threshold
+    ):
+        return tf.nn.relu(x)
+    return call_for_inference(operation, *arguments, **keywords)
+
+
+def fold(model: keras.Model, finish: Callable[[Any], Any] = lambda outputs: outputs) -> Network:
+    """`finish(model(pixels))` as a function of uint8 RGB, with the weights as constants."""
+    image, channels = spec_of(model).image, model.inputs[0].shape[-1]
+    given = tf.TensorSpec((None, image.height, image.width, 3), tf.uint8, "pixels")
+    chunk = max(1, _PIXELS_AT_ONCE // (image.height * image.width))
+
+    def on_chunk(pixels: tf.Tensor) -> Any:
+        outputs = finish(_computed(replay(model, as_input(pixels, channels), _folded_call)))
+        return tf.nest.map_structure(lambda x: tf.cast(x, tf.float32), outputs)
+
+    traced = tf.function(on_chunk, autograph=False).get_concrete_function(given)
+    # Layers that are not folded here, such as a user's own head, still read variables.
+    frozen = convert_variables_to_constants_v2(traced) if traced.variables else traced
+
+    def network(pixels: tf.Tensor) -> Any:
+        def extend(start: tf.Tensor, so_far: list[tf.Tensor]) -> tuple:
+            new = tf.nest.flatten(frozen(pixels[start : start + chunk]))
+            return start + chunk, [tf.concat(pair, 0) for pair in zip(so_far, new, strict=True)]
+
+        _, outputs = tf.while_loop(
+            lambda start, _: start < tf.shape(pixels)[0],
+            extend,
+            (0, [tf.zeros((0, *output.shape[1:])) for output in traced.outputs]),
+            shape_invariants=(tf.TensorShape(()), [output.shape for output in traced.outputs]),
+            parallel_iterations=1,
+        )
+        return tf.nest.pack_sequence_as(traced.structured_outputs, outputs)
+
+    return tf.function(network, autograph=False).get_concrete_function(given)
+
+
+def folded_network(model: keras.Model) -> Network:
+    """From uint8 RGB at the model's size to its `probabilities` and pooled `features`."""
+    head, labels = head_of(model), spec_of(model).labels
+
+    def classify(features: tf.Tensor) -> dict[str, tf.Tensor]:
+        logits = tf.cast(features, tf.float32) @ _value(head.kernel)
+        logits = logits + _value(head.bias) if head.use_bias else logits
+        return {"probabilities": activate(logits, labels), "features": features}
+
+    return fold(keras.Model(model.inputs[0], head.input), classify)

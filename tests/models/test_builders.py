@@ -1,0 +1,159 @@
+import subprocess
+import sys
+import zipfile
+
+import keras
+import numpy as np
+import pytest
+
+import densenet_keras as dk
+from densenet_keras.inference.folding import folded_network
+from densenet_keras.models import probabilities, spec_of
+from densenet_keras.models.layers import Composite
+from tests.support import randomise, tiny_model
+
+PIXELS = np.random.default_rng(0).integers(0, 256, (3, 32, 32, 3), dtype=np.uint8)
+QUICK = {"densenet121", "densenet-40-12", "densenet-bc-100-12", "resnet18", "resnet-20", "plain-20"}
+
+
+def multiply_adds(model):
+    twin = dk.to_stock_layers(model) if any(isinstance(x, Composite) for x in model.layers[2:]) else model
+    return sum(
+        int(np.prod(layer.kernel.shape) * np.prod(layer.output.shape[1:-1]))
+        for layer in twin.layers
+        if hasattr(layer, "kernel")
+    )
+
+
+@pytest.mark.parametrize(
+    "preset",
+    [
+        pytest.param(preset, id=preset.name, marks=() if preset.name in QUICK else pytest.mark.slow)
+        for preset in dk.list_models()
+    ],
+)
+def test_the_table_of_presets_matches_the_built_models(preset):
+    model = dk.create_model(preset.name)
+    assert sum(np.prod(weight.shape) for weight in model.trainable_weights) == preset.parameters
+    assert multiply_adds(model) == preset.multiply_adds
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "densenet-7-4",
+        "densenet-b-10-4",
+        "densenet-c-7-4",
+        "densenet-bc-10-4",
+        "resnet-8",
+        "plain-8",
+        "preact-resnet-8",
+        "wide-resnet-10-2",
+        "stochastic-resnet-8",
+        "highway-8",
+        "fractalnet-10",
+    ],
+)
+def test_each_family_trains_saves_copies_and_folds(name, tmp_path):
+    narrow = {"filters": (4, 8)} if name.startswith("fractal") else {}
+    model = randomise(dk.create_model(name, classes=4, **narrow))
+    before = model.get_layer("predictions").kernel.numpy()
+    model.compile("sgd", "sparse_categorical_crossentropy")
+    model.train_on_batch(PIXELS, np.arange(3))
+    assert not np.array_equal(before, model.get_layer("predictions").kernel)
+
+    expected = probabilities(model, PIXELS)
+    model.save(tmp_path / "model.keras")
+    for answer in (
+        probabilities(dk.load_model(tmp_path / "model.keras"), PIXELS),
+        dk.to_stock_layers(model)(PIXELS),
+        folded_network(model)(PIXELS)["probabilities"],
+    ):
+        np.testing.assert_allclose(answer, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("densenet-bc-41-12", "Use 40 or 46"),
+        ("densenet-41-12", "Use 40 or 43"),
+        ("densenet-bc-2-12", "Use 10"),
+        ("resnet-21", "Use 20 or 26"),
+        ("densenet122", "Did you mean densenet121"),
+        ("densenet-bc-40-0", "at least 1"),
+        ("densenet-bc-600004-12", "past the limit"),
+    ],
+)
+def test_impossible_names_get_the_nearest_valid_ones(name, message):
+    with pytest.raises(dk.InputError, match=message):
+        dk.create_model(name)
+
+
+def test_the_arguments_of_keras_applications():
+    def build(**options):
+        return dk.DenseNet((1, 1, 1, 1), 4, **options)
+
+    assert build(include_top=False).output_shape == (None, None, None, 8)
+    assert build(include_top=False, pooling="max").output_shape == (None, 8)
+    backbone = build(include_top=False, input_shape=(64, 96, 1))
+    sizes = {name: maps.shape[1:3] for name, maps in dk.feature_maps(backbone).items()}
+    assert sizes == {"block1": (16, 24), "block2": (8, 12), "block3": (4, 6), "block4": (2, 3)}
+    with pytest.raises(dk.InputError, match="at least 32 x 32"):
+        build(input_shape=(16, 16, 3))
+
+
+def test_a_grey_non_square_model_predicts_colour_photos(photos):
+    model = tiny_model(input_shape=(24, 40, 1))
+    assert sum(dk.predict(model, photos / "test/red/0.jpg")[0].scores) == pytest.approx(1)
+
+
+def test_our_backbone_under_a_users_head_fits_saves_and_predicts(tmp_path):
+    backbone = dk.create_model("densenet-bc-10-4", include_top=False, pooling="avg")
+    backbone.trainable = False
+    frozen = backbone.get_weights()
+    own = [keras.layers.RandomFlip(), backbone, keras.layers.Dense(6, "relu"), keras.layers.Dense(3)]
+    model = keras.Sequential([keras.Input((32, 32, 3)), *own, keras.layers.Softmax()])
+    model.compile("adam", "sparse_categorical_crossentropy")
+    model.fit(PIXELS, np.arange(3), batch_size=2, verbose=0)
+    assert all(map(np.array_equal, frozen, backbone.get_weights()))
+
+    model.save(tmp_path / "own.keras")
+    best = [prediction.scores[0] for prediction in dk.predict(tmp_path / "own.keras", PIXELS)]
+    np.testing.assert_allclose(best, np.max(model(PIXELS, training=False), axis=1), atol=1e-5)
+
+
+def test_saved_models_open_in_a_fresh_process(tmp_path):
+    model = tiny_model()
+    model.save(tmp_path / "ours.keras")
+    dk.to_stock_layers(model).save(tmp_path / "stock.keras")
+    program = """
+import keras, numpy as np
+stock = keras.saving.load_model("stock.keras")
+import densenet_keras.models
+ours = keras.saving.load_model("ours.keras")
+pixels = np.full((1, 32, 32, 3), 90.0)
+print(np.allclose(ours(pixels), stock(pixels), atol=1e-5), *densenet_keras.models.spec_of(ours).labels.names)
+"""
+    result = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True)
+    assert result.stdout.split() == ["True", "blue", "green", "red"], result.stderr
+
+
+def test_a_model_from_a_newer_release_is_refused(tmp_path):
+    tiny_model().save(tmp_path / "now.keras")
+    with zipfile.ZipFile(tmp_path / "now.keras") as now, zipfile.ZipFile(tmp_path / "new.keras", "w") as new:
+        for name in now.namelist():
+            new.writestr(name, now.read(name).replace(b'"format_version": 1', b'"format_version": 99'))
+    with pytest.raises(dk.InputError, match="format version 99.*Upgrade"):
+        dk.load_model(tmp_path / "new.keras")
+
+
+def test_loading_runs_no_code_from_the_file(tmp_path):
+    keras.Sequential([keras.Input((2,)), keras.layers.Lambda(lambda x: x)]).save(tmp_path / "a.keras")
+    with pytest.raises(dk.InputError, match="Lambda"):
+        dk.load_model(tmp_path / "a.keras")
+
+
+def test_class_names_that_keras_might_misread_survive_saving(tmp_path):
+    names = ("1", "class_name", "猫", "<b>")
+    tiny_model(classes=names).save(tmp_path / "a.keras")
+    assert spec_of(dk.load_model(tmp_path / "a.keras")).labels.names == names

@@ -1,0 +1,82 @@
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import densenet_keras as dk
+from densenet_keras.models import spec_of
+from densenet_keras.models.pretrained import imagenet_class_names
+from tests.support import run_cli
+
+slow = pytest.mark.slow
+REFERENCED = [
+    "densenet121.tv_in1k",
+    pytest.param("densenet121.ra_in1k", marks=slow),
+    pytest.param("densenet201.tv_in1k", marks=slow),
+    "resnet18.a1_in1k",
+    pytest.param("resnet34.a1_in1k", marks=slow),
+    pytest.param("resnet50.a1_in1k", marks=slow),
+]
+RECORDED = json.loads((Path(__file__).parent / "recorded_logits.json").read_text())
+
+
+def synthetic_image():
+    rows, columns = np.mgrid[:224, :224]
+    waves = [np.sin(rows / 7), np.cos(columns / 11), np.sin((rows + columns) / 23)]
+    return np.round(127 + 120 * np.stack(waves, axis=-1)).astype(np.float32)[None]
+
+
+@pytest.fixture(scope="module", params=REFERENCED)
+def published(request):
+    return request.param, dk.create_model(request.param, classifier_activation=None)
+
+
+def test_logits_match_timm(published, shared_data):
+    name, model = published
+    reference = np.load(shared_data / "timm-reference.npz")
+    logits = model(reference["crops"].astype(np.float32))
+    np.testing.assert_allclose(logits, reference[f"{name}/crop_logits"], atol=1e-3)
+
+
+def test_top_classes_match_timm_through_our_preprocessing(published, shared_data):
+    name, model = published
+    reference = np.load(shared_data / "timm-reference.npz")
+    files = [shared_data / "imagenet-sample" / file for file in reference["files"]]
+    ours = [imagenet_class_names().index(p.classes[0]) for p in dk.predict(model, files)]
+    assert np.sum(ours == reference[f"{name}/top5"][:, 0]) >= 98
+
+
+def test_logits_match_those_recorded(published):
+    name, model = published
+    np.testing.assert_allclose(model(synthetic_image())[0, ::125], RECORDED[name], atol=1e-3)
+
+
+def test_a_grey_model_sees_what_the_colour_one_sees_in_grey():
+    options = {"weights": "imagenet", "include_top": False, "pooling": "avg"}
+    grey = dk.create_model("resnet18", input_shape=(224, 224, 1), **options)
+    colour = dk.create_model("resnet18", **options)
+    image = synthetic_image()[..., :1]
+    assert np.corrcoef(grey(image)[0], colour(np.tile(image, 3))[0])[0, 1] > 0.95
+
+
+def test_own_classes_get_a_new_head_and_the_whole_image():
+    spec = spec_of(dk.create_model("resnet18", weights="imagenet", classes=["cat", "dog"]))
+    assert (spec.labels.names, spec.image.crop) == (("cat", "dog"), None)
+
+
+def test_weights_that_do_not_fit_are_refused():
+    with pytest.raises(dk.InputError, match="missing, left over"):
+        dk.create_model("resnet18", weights="imagenet", shortcut="none")
+    with pytest.raises(dk.InputError, match="no weights 'imagenet' for densenet264"):
+        dk.DenseNet264(weights="imagenet")
+
+
+def test_without_network_or_cache_the_error_says_what_to_download(tmp_path, photos):
+    offline = {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path), "KERAS_HOME": str(tmp_path)}
+    result = run_cli("train", photos, "--out", tmp_path / "run", "--model", "resnet18", env=os.environ | offline)
+    assert result.returncode == 1
+    assert "https://huggingface.co/timm/resnet18.a1_in1k/resolve/main/model.safetensors" in result.stderr
+    assert str(tmp_path / "models/timm/resnet18.a1_in1k/model.safetensors") in result.stderr
+    assert "Traceback" not in result.stderr
