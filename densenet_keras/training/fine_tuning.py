@@ -1,0 +1,281 @@
+"""`fine_tune`: from a model and some data to a trained model and its run folder."""
+
+import hashlib
+import json
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, replace
+from importlib.util import find_spec
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from densenet_keras import __version__
+from densenet_keras.data import Dataset, load_dataset
+from densenet_keras.errors import InputError, TrainingError
+from densenet_keras.evaluation import Evaluation
+from densenet_keras.evaluation.scoring import restore_split_of, score, split_to_score
+from densenet_keras.inference import open_predictor
+from densenet_keras.models import spec_of, update_spec
+from densenet_keras.models.anatomy import activate, all_layers
+from densenet_keras.models.loading import ModelSource
+from densenet_keras.models.rebuilding import clone
+from densenet_keras.progress import remark
+from densenet_keras.training import recipes
+from densenet_keras.training.devices import Devices, get_strategy
+from densenet_keras.training.loop import Progress
+from densenet_keras.training.options import Options
+from densenet_keras.training.phases import Phases
+from densenet_keras.training.preparation import adopt_labels, adopt_paper_input, model_for
+from densenet_keras.training.run_folder import RunFolder
+from densenet_keras.training.tensorboard_log import TensorBoardLog
+
+DEFAULT_MODEL = "densenet121"
+_PROBLEMS_SHOWN = 10
+
+
+@dataclass(frozen=True, repr=False)
+class Run:
+    """A finished training. `evaluation` is of the test images, or else the validation images."""
+
+    model: keras.Model
+    history: list[dict[str, Any]]
+    best_epoch: int
+    evaluation: Evaluation
+    settings: dict[str, Any]
+    folder: Path | None
+
+    def __repr__(self) -> str:
+        return f"<Run: {self.evaluation.headline()}>"
+
+
+def fine_tune(
+    model: ModelSource | None,
+    data: Dataset | Any,
+    *,
+    out: str | PathLike[str] | None = None,
+    recipe: str | None = None,
+    epochs: int | None = None,
+    batch_size: int | None = None,
+    learning_rate: float | None = None,
+    image_size: int | None = None,
+    augment: str | Sequence[str] | None = None,
+    seed: int | None = None,
+    patience: int | None = None,
+    accumulate: int | None = None,
+    precision: str | None = None,
+    memory_efficient: bool = False,
+    resume: bool = False,
+    tensorboard: bool = False,
+    callbacks: Sequence[keras.callbacks.Callback] = (),
+    strategy: tf.distribute.Strategy | None = None,
+) -> Run:
+    """Train a model on some data, and keep its best epoch.
+
+    >>> data = load_dataset("photos/")
+    >>> model = DenseNet121(weights="imagenet", classes=data.class_names)
+    >>> fine_tune(model, data, out="runs/photos")
+
+    Args:
+        model: A Keras model, which is trained in place; or a name, run folder or `.keras` file.
+            None means DenseNet-121, or when resuming, the run's own model.
+        data: A data set, or anything that `load_dataset` takes. It gains a validation split if
+            it has none, and loses its unusable images.
+        out: The run folder to write. A finished run is never overwritten.
+        recipe: "head", "fast", "full", "scratch" or "paper". The default is "scratch" for random
+            weights, and otherwise "fast" on a CPU and "full" on a GPU.
+        epochs: Passes over the data.
+        batch_size: Images in a batch, over all devices together.
+        learning_rate: The peak rate. By default it follows the batch size.
+        image_size: The side of the network's input, for a model given by name or path.
+        augment: Names such as "flip,colour", or "none". They replace the recipe's own.
+        seed: Decides the split, the data order and any new weights; 0 by default.
+        patience: Stop after this many epochs with no better validation loss.
+        accumulate: Batches whose gradients are averaged into one update.
+        precision: "float32", "float16" or "bfloat16". The default is float16 on a GPU.
+        memory_efficient: Recompute the cheap steps of dense blocks instead of keeping them.
+        resume: Go on with the interrupted run in `out`, if there is one.
+        tensorboard: Write TensorBoard logs into `out`.
+        callbacks: Keras callbacks.
+        strategy: A `tf.distribute` strategy, in place of `get_strategy()`.
+    """
+    started = time.monotonic()
+    options = Options(
+        recipe,
+        epochs,
+        batch_size,
+        learning_rate,
+        image_size,
+        augment,
+        seed,
+        patience,
+        accumulate,
+        precision,
+    )
+    if out is None and (resume or tensorboard):
+        raise InputError("resume and tensorboard need a run folder. Pass out='runs/NAME'.")
+    if tensorboard and not find_spec("tensorboard"):
+        raise InputError("TensorBoard is not installed. Install the `tensorboard` extra.")
+    data = data if isinstance(data, Dataset) else load_dataset(data)
+    data.require_trainable()
+    devices = Devices(strategy or get_strategy())
+    folder = RunFolder(Path(out) if out is not None and devices.is_chief else None)
+    if tensorboard and folder.path:
+        callbacks = [*callbacks, TensorBoardLog(folder.path / "tensorboard")]
+
+    with folder.claimed(resume), _failures_explained():
+        stored = json.dumps(folder.settings_to_resume() if resume else None)
+        earlier = json.loads(devices.from_chief([np.array(stored)])[0].item())
+        if earlier:
+            options = options.continuing(earlier)
+        source = model if model is not None else earlier["model"] if earlier else DEFAULT_MODEL
+        keras.utils.set_random_seed(options.seed or 0)
+        network, head_is_trained = model_for(source, data, options.image_size)
+        plan = _plan(network, source, data, options, devices, folder.path)
+        settings = _settings(network, source, data, options, plan)
+        if earlier:
+            _require_same_run(earlier, settings)
+        folder.start(settings, data)
+
+        with _on_every_replica(network, devices) as replicated:
+            phases = Phases(
+                replicated, data, plan, options, devices, folder, callbacks, memory_efficient
+            )
+            progress = phases.run(head_is_trained)
+        update_spec(network, weights="trained")
+
+        result = _final_evaluation(network, data, progress)
+        best_epoch = progress.best["epoch"]
+        seconds = round(time.monotonic() - started, 1)
+        folder.write_json("history.json", progress.history)
+        folder.write_json(
+            "metrics.json", {**result.to_dict(), "best_epoch": best_epoch, "seconds": seconds}
+        )
+        folder.finish(network)
+    return Run(network, progress.history, best_epoch, result, settings, folder.path)
+
+
+def _plan(
+    model: keras.Model,
+    source: ModelSource,
+    data: Dataset,
+    options: Options,
+    devices: Devices,
+    cache_dir: Path | None,
+) -> recipes.Recipe:
+    """Check and split the data, fit the model's labels to it, and settle the recipe."""
+    name = options.recipe or recipes.default_recipe(spec_of(model), devices.on_gpu)
+    if name in ("head", "fast") and spec_of(model).weights is None:
+        remark(f"The {name} recipe freezes weights that look random; `scratch` would train them.")
+    image = replace(spec_of(model).image, crop=recipes.evaluation_crop(name, spec_of(model)))
+    data.check(image, cache_dir=cache_dir)
+    _report_problems(data)
+    data.require_trainable()
+    if name != "paper":
+        restore_split_of(source, data)
+        data.hold_out(options.seed or 0)
+    if options.patience and not len(data.validation):
+        raise InputError("--patience needs validation images, and the paper recipe holds none out.")
+
+    adopt_labels(model, data)
+    update_spec(model, image=image)
+    if name == "paper":
+        adopt_paper_input(model, data)
+    depth = sum(isinstance(layer, keras.layers.Conv2D) for layer in all_layers(model)) + 1
+    plan = recipes.resolve(name, options, spec_of(model), data, devices.count, depth)
+    remark(
+        f"Training {model.name} with the {name} recipe at {image.height} x {image.width}: "
+        f"{len(data.class_names)} classes, {len(data.train):,} training images and "
+        f"{len(data.validation):,} for validation."
+    )
+    return plan
+
+
+def _report_problems(data: Dataset) -> None:
+    for problem in data.problems[:_PROBLEMS_SHOWN]:
+        remark(f"{problem.file}: {problem.message}")
+    if data.problems:
+        counts = Counter(problem.kind for problem in data.problems)
+        kinds = ", ".join(f"{count:,} {kind}" for kind, count in counts.items())
+        left_out = f"Left out {data.left_out:,} images"
+        remark(f"{left_out}. `densenet-keras check` lists every problem: {kinds}.")
+
+
+def _settings(
+    model: keras.Model, source: ModelSource, data: Dataset, options: Options, plan: recipes.Recipe
+) -> dict[str, Any]:
+    spec = spec_of(model)
+    examples = [
+        (e.key, e.labels) for split in (data.train, data.validation) for e in split.examples
+    ]
+    settings = {
+        "version": __version__,
+        "model": model.name if isinstance(source, keras.Model) else str(source),
+        "parameters": model.count_params(),
+        "data": data.source,
+        "data_digest": hashlib.sha256(json.dumps(examples).encode()).hexdigest(),
+        "classes": spec.labels.names,
+        "image_size": spec.image.height,
+        "seed": options.seed or 0,
+        "options": asdict(options),
+        "recipe": asdict(plan),
+    }
+    return json.loads(json.dumps(settings))
+
+
+def _require_same_run(earlier: dict[str, Any], now: dict[str, Any]) -> None:
+    subjects = {"data_digest": "data", "parameters": "model", "recipe": "number or kind of devices"}
+    for key, subject in subjects.items():
+        if earlier[key] != now[key]:
+            raise InputError(
+                f"The {subject} is not the same as when the run began ({earlier['model']} on "
+                f"{earlier['data']}). Restore it to resume, or start a run in another folder."
+            )
+
+
+@contextmanager
+def _on_every_replica(model: keras.Model, devices: Devices) -> Iterator[keras.Model]:
+    """A mirrored copy whose training ends up in `model`, which may be built outside any scope."""
+    if not devices.is_distributed:
+        yield model
+        return
+    with devices.strategy.scope():
+        mirrored = clone(model)
+    mirrored.set_weights(devices.from_chief(model.get_weights()))
+    yield mirrored
+    model.set_weights(mirrored.get_weights())
+    update_spec(model, labels=spec_of(mirrored).labels)
+
+
+def _final_evaluation(model: keras.Model, data: Dataset, progress: Progress) -> Evaluation:
+    name, split = split_to_score(data)
+    spec = spec_of(model)
+    if name == "validation":
+        probabilities = activate(progress.best_logits / progress.best["temperature"], spec.labels)
+        truth = split.labels_by(spec.labels.names)
+        return Evaluation(spec.labels, truth, np.asarray(probabilities), name, split.names)
+    rows = range(len(split))
+    # Kept pixels can be fed again as they are, unless that would crop them twice.
+    sources = map(split.source, rows) if spec.image.crop else (split.pixels([i])[0] for i in rows)
+    return score(open_predictor(model), split, name, sources)
+
+
+@contextmanager
+def _failures_explained() -> Iterator[None]:
+    try:
+        yield
+    except (tf.errors.ResourceExhaustedError, MemoryError) as error:
+        raise TrainingError(
+            "Training ran out of memory. Add --memory-efficient, lower --batch-size (--accumulate "
+            "makes up the difference), or lower --image-size."
+        ) from error
+    except (tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.CancelledError) as error:
+        raise TrainingError(
+            "Lost contact with another worker. Start all workers again with --resume."
+        ) from error

@@ -1,0 +1,128 @@
+"""The run folder. Every file appears whole or not at all."""
+
+import json
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+from filelock import FileLock, Timeout
+
+from densenet_keras.data import Dataset
+from densenet_keras.errors import InputError, TrainingError
+from densenet_keras.models.loading import MODEL_FILE
+from densenet_keras.spec import FORMAT_VERSION, SPLIT_FILE, check_format_version
+
+_SETTINGS, _CHECKPOINT, _LOCK, _PARTIAL = "settings.json", "checkpoint.npz", ".lock", ".partial-"
+
+
+class RunFolder:
+    """With no path, as on workers other than the chief, it stores nothing."""
+
+    def __init__(self, path: Path | None) -> None:
+        self.path = path
+
+    @contextmanager
+    def claimed(self, resume: bool) -> Iterator[None]:
+        """Hold the folder against other trainings, if nothing in it would be lost."""
+        if self.path is None:
+            yield
+            return
+        self._refuse_to_overwrite(self.path, resume)
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock = FileLock(self.path / _LOCK).acquire(blocking=False)
+        except Timeout:
+            raise InputError(
+                f"Another training is writing to {self.path}. Use another --out."
+            ) from None
+        except OSError as error:
+            raise InputError(
+                f"Cannot write to {self.path}: {error.strerror}. Use another --out."
+            ) from error
+        with lock:
+            try:
+                yield
+            finally:
+                with suppress(OSError):
+                    (self.path / _LOCK).unlink(missing_ok=True)
+                    self.path.rmdir()  # Only if the run failed before it stored anything.
+
+    @staticmethod
+    def _refuse_to_overwrite(path: Path, resume: bool) -> None:
+        if (path / MODEL_FILE).exists():
+            raise InputError(
+                f"{path} already holds a finished run, which is never overwritten. Use another "
+                f"--out; add --model {path} to train that model further."
+            )
+        if (path / _CHECKPOINT).exists() and not resume:
+            raise InputError(
+                f"{path} holds an interrupted run. Add --resume to go on, or use another --out."
+            )
+        others = [file for file in path.glob("*") if not file.name.startswith(".")]
+        if others and not RunFolder(path).settings():
+            raise InputError(f"{path} holds other files. Use a new or empty folder for --out.")
+
+    @contextmanager
+    def writing(self, name: str) -> Iterator[Path]:
+        """A temporary path, which takes the name once its content is on disk."""
+        assert self.path is not None
+        partial = self.path / f"{_PARTIAL}{name}"
+        try:
+            yield partial
+            with partial.open("r+b") as file:
+                os.fsync(file.fileno())
+            partial.replace(self.path / name)
+        except OSError as error:
+            raise TrainingError(
+                f"Cannot write {self.path / name}: {error.strerror or error}. The last checkpoint "
+                "is intact; free some space, then run the command again with --resume."
+            ) from error
+        finally:
+            partial.unlink(missing_ok=True)
+
+    def write_json(self, name: str, content: Any) -> None:
+        if self.path:
+            with self.writing(name) as file:
+                file.write_text(json.dumps(content, indent=2, ensure_ascii=False), "utf-8")
+
+    def settings(self) -> dict[str, Any] | None:
+        if not self.path or not (self.path / _SETTINGS).is_file():
+            return None
+        with suppress(ValueError, KeyError, TypeError):  # Some other program's settings.json.
+            stored = json.loads((self.path / _SETTINGS).read_bytes())
+            if "recipe" in stored and stored["format_version"]:
+                return stored
+        return None
+
+    def settings_to_resume(self) -> dict[str, Any] | None:
+        if stored := self.settings():
+            check_format_version(stored, f"The run in {self.path}")
+        return stored
+
+    def start(self, settings: dict[str, Any], data: Dataset) -> None:
+        if self.path:
+            self.write_json(_SETTINGS, {"format_version": FORMAT_VERSION, **settings})
+            with self.writing(SPLIT_FILE) as file:
+                data.save_split(file)
+
+    def save_checkpoint(self, arrays: Sequence[np.ndarray]) -> None:
+        if self.path:
+            with self.writing(_CHECKPOINT) as file:
+                np.savez(file, *arrays)
+
+    def load_checkpoint(self) -> list[np.ndarray]:
+        if not self.path or not (self.path / _CHECKPOINT).is_file():
+            return []
+        with np.load(self.path / _CHECKPOINT) as stored:
+            return list(stored.values())
+
+    def finish(self, model: keras.Model) -> None:
+        """Store the model, which is what marks a run as finished."""
+        if self.path:
+            with self.writing(MODEL_FILE) as file:
+                model.save(file)
+            (self.path / _CHECKPOINT).unlink(missing_ok=True)

@@ -1,0 +1,120 @@
+"""The one training step, which every recipe runs on every kind of device."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from densenet_keras.models.anatomy import all_layers, as_input
+from densenet_keras.training.devices import Devices
+from densenet_keras.training.objective import Objective
+from densenet_keras.training.optimizer import FusedOptimizer
+from densenet_keras.training.recipes import Recipe
+
+_VALIDATION_BATCH = 16
+
+
+class Learner:
+    """A network that gives pooled features, its head, and the optimiser that changes them."""
+
+    def __init__(
+        self,
+        body: keras.Model,
+        head: keras.layers.Dense,
+        objective: Objective,
+        recipe: Recipe,
+        devices: Devices,
+        scale_loss: bool,
+    ) -> None:
+        self._body, self._head, self._objective, self._devices = body, head, objective, devices
+        self._shares = devices.count * recipe.accumulate
+        self._trainable = [*body.trainable_weights, *head.trainable_weights]
+        self._norms = [
+            layer
+            for layer in all_layers(body)
+            if isinstance(layer, keras.layers.BatchNormalization) and layer.trainable
+        ]
+        with devices.strategy.scope():
+            self.optimizer = self._updater = FusedOptimizer(recipe)
+            if scale_loss:
+                self._updater = keras.optimizers.LossScaleOptimizer(self.optimizer)
+            self._updater.build(self._trainable)
+        self.weights = [*body.weights, *head.weights]
+        self.state = [*body.variables, *head.variables, *self._updater.variables]
+
+        gradients = self._gradients
+        recomputes = any(getattr(layer, "memory_efficient", False) for layer in all_layers(body))
+        # On CPUs XLA is slower, and anywhere it would undo the recomputation.
+        if devices.on_gpu and not recomputes:
+            gradients = tf.function(gradients, autograph=False, jit_compile=True)
+        self._compute = self._on_replicas(gradients)
+        self._apply = self._on_replicas(lambda g: self._updater.apply(g, self._trainable))
+        self._add = self._on_replicas(lambda a, b: list(map(tf.add, a, b)))
+        self._observe = self._on_replicas(lambda inputs: self._logits(inputs, training=True))
+        self._infer = devices.mapper(lambda x: self._logits(x, training=False), _VALIDATION_BATCH)
+
+    def _on_replicas(self, function: Callable) -> Callable:
+        function = tf.autograph.experimental.do_not_convert(function)
+        return tf.function(
+            lambda *args: self._devices.strategy.run(function, args), autograph=False
+        )
+
+    def _logits(self, inputs: tf.Tensor, training: bool) -> tf.Tensor:
+        features = self._body(as_input(inputs, self._body.inputs[0].shape[-1]), training=training)
+        logits = tf.cast(features, tf.float32) @ self._head.kernel.value
+        return logits + self._head.bias.value if self._head.use_bias else logits
+
+    def _gradients(self, inputs: tf.Tensor, truth: tf.Tensor) -> tuple[tf.Tensor, list[tf.Tensor]]:
+        variables = [weight.value for weight in self._trainable]
+        with tf.GradientTape() as tape:
+            loss = self._objective(self._logits(inputs, training=True), truth)
+            loss = tf.add_n([loss, *self._body.losses, *self._head.losses]) / self._shares
+            scaled = self._updater.scale_loss(loss)
+        return loss, tape.gradient(scaled, variables, unconnected_gradients="zero")
+
+    def step(self, batches: Iterable[Any], rate_factor: float) -> float:
+        """One update from one or more distributed batches. Returns the mean loss."""
+        total, gradients = 0.0, None
+        for inputs, truth in batches:
+            loss, new = self._compute(inputs, truth)
+            gradients = new if gradients is None else self._add(gradients, new)
+            total += float(self._devices.strategy.reduce("SUM", loss, axis=None))
+        if np.isfinite(total):
+            self.optimizer.factor.assign(rate_factor)
+            self._apply(gradients)
+        return total
+
+    def measure_statistics(self, batches: Iterable[Any]) -> None:
+        """Replace the moving statistics, which lag behind the weights, by those of some batches."""
+        if not self._norms:
+            return
+        moving = [v for norm in self._norms for v in (norm.moving_mean, norm.moving_variance)]
+        assign(moving, [np.zeros(variable.shape, np.float32) for variable in moving])
+        count = 0
+        for inputs in batches:
+            self._observe(inputs)
+            count += 1
+        # An average that started from zero falls short by a known factor.
+        filled = np.repeat([1 - norm.momentum**count for norm in self._norms], 2)
+        measured = self._mean_over_replicas(moving)
+        assign(moving, [value / share for value, share in zip(measured, filled, strict=True)])
+
+    def _mean_over_replicas(self, variables: Sequence[keras.Variable]) -> list[np.ndarray]:
+        strategy = self._devices.strategy
+        joined = strategy.run(lambda: tf.concat([variable.value for variable in variables], 0))
+        ends = np.cumsum([variable.shape[0] for variable in variables])
+        return np.split(strategy.reduce("MEAN", joined, axis=None).numpy(), ends[:-1])
+
+    def logits(self, load: Callable[[np.ndarray], np.ndarray], count: int) -> np.ndarray:
+        return np.concatenate(list(self._infer(load, count)))
+
+
+def values_of(variables: Sequence[keras.Variable]) -> list[np.ndarray]:
+    return [variable.numpy() for variable in variables]
+
+
+def assign(variables: Sequence[keras.Variable], values: Sequence[np.ndarray]) -> None:
+    for variable, value in zip(variables, values, strict=True):
+        variable.assign(value)
