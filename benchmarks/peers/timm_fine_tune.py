@@ -27,10 +27,15 @@ def main(folder: Path, seed: int) -> None:
             transforms.Normalize(IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD),
         ]
     )
-    train, test = ImageFolder(folder / "train", augmented), ImageFolder(folder / "test", whole_image)
+    train, test = (
+        ImageFolder(folder / "train", augmented),
+        ImageFolder(folder / "test", whole_image),
+    )
     batches = DataLoader(train, BATCH_SIZE, shuffle=True, drop_last=True)
 
-    model = timm.create_model("densenet121.tv_in1k", pretrained=True, num_classes=len(train.classes))
+    model = timm.create_model(
+        "densenet121.tv_in1k", pretrained=True, num_classes=len(train.classes)
+    )
     model.to(memory_format=torch.channels_last)
     optimizer = torch.optim.AdamW(model.parameters(), weight_decay=0.01)
     schedule = torch.optim.lr_scheduler.OneCycleLR(

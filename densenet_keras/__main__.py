@@ -1,0 +1,3 @@
+from densenet_keras.cli import main
+
+main()

@@ -1,0 +1,51 @@
+"""The commands that only look: `check` and `models`."""
+
+import json
+from dataclasses import asdict
+
+import densenet_keras as dk
+from densenet_keras.cli import arguments
+
+
+def check(
+    data: arguments.Data,
+    as_json: arguments.AsJson = False,
+    image_column: arguments.ImageColumn = None,
+    label_column: arguments.LabelColumn = None,
+    label_separator: arguments.LabelSeparator = None,
+    group_column: arguments.GroupColumn = None,
+    root: arguments.Root = None,
+) -> None:
+    """Decode every image, and list what would go wrong in training."""
+    dataset = arguments.open_data(
+        data, image_column, label_column, label_separator, group_column, root
+    )
+    dataset.check()
+    report = dataset.report()
+    if as_json:
+        print(json.dumps(report))
+        return
+    for name, count in report["classes"].items():
+        print(f"{count:>9,}  {name}")
+    for problem in dataset.problems:
+        print(f"{problem.file}: {problem.message}")
+    splits = ", ".join(f"{count:,} {name}" for name, count in report["splits"].items() if count)
+    kind = "labels" if dataset.multi_label else "classes"
+    print(
+        f"{report['images']:,} usable images ({splits}), {len(report['classes']):,} {kind}. "
+        f"Problems: {len(dataset.problems):,}."
+    )
+
+
+def models(as_json: arguments.AsJson = False) -> None:
+    """List the networks that can be named."""
+    presets = dk.list_models()
+    if as_json:
+        print(json.dumps([asdict(preset) for preset in presets]))
+        return
+    row = "{:<22} {:>11} {:>13} {:>15}  {:<9} {}".format
+    print(row("name", "parameters", "multiply-adds", "published error", "data set", "weights"))
+    for preset in presets:
+        counts = f"{preset.parameters:,}", f"{preset.multiply_adds / 1e9:.2f} G"
+        error = "-" if preset.published_error is None else f"{preset.published_error:.2f}%"
+        print(row(preset.name, *counts, error, preset.dataset, preset.weights or "-"))

@@ -1,0 +1,81 @@
+"""The `train` command."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import densenet_keras as dk
+from densenet_keras.cli import arguments
+from densenet_keras.cli.arguments import option
+
+
+def train(
+    data: arguments.Data,
+    out: Annotated[Path, option("The run folder to write.")],
+    model: Annotated[
+        str | None, option("A name (densenet121 by default), an earlier run or a .keras file.")
+    ] = None,
+    recipe: Annotated[
+        str | None,
+        option(
+            "head, fast, full, scratch or paper. By default: scratch without weights, else fast "
+            "on a CPU and full on a GPU."
+        ),
+    ] = None,
+    epochs: Annotated[int | None, option("Passes over the data.")] = None,
+    seed: Annotated[
+        int | None, option("Decides the split and the data order; 0 by default.")
+    ] = None,
+    resume: Annotated[bool, option("Go on with the interrupted run in --out.", "--resume")] = False,
+    image_size: Annotated[int | None, option("The side of the network's input.")] = None,
+    batch_size: Annotated[int | None, option("Images in a batch, over all devices.")] = None,
+    learning_rate: Annotated[float | None, option("The peak learning rate.")] = None,
+    augment: Annotated[
+        str | None,
+        option(
+            "Some of shift,crop,rotate,flip,vflip,colour,erase, or none; replaces the recipe's."
+        ),
+    ] = None,
+    patience: Annotated[int | None, option("Stop after this many epochs with no gain.")] = None,
+    accumulate: Annotated[int | None, option("Batches averaged into one update.")] = None,
+    precision: Annotated[
+        str | None, option("float32, float16 or bfloat16. By default float16 on a GPU.")
+    ] = None,
+    memory_efficient: Annotated[
+        bool, option("Trade a little time for much less memory.", "--memory-efficient")
+    ] = False,
+    tensorboard: Annotated[bool, option("Write TensorBoard logs.", "--tensorboard")] = False,
+    image_column: arguments.ImageColumn = None,
+    label_column: arguments.LabelColumn = None,
+    label_separator: arguments.LabelSeparator = None,
+    group_column: arguments.GroupColumn = None,
+    root: arguments.Root = None,
+) -> None:
+    """Train a classifier on your images."""
+    dataset = arguments.open_data(
+        data, image_column, label_column, label_separator, group_column, root
+    )
+    dataset.require_trainable()  # Before the wait for TensorFlow.
+    run = dk.fine_tune(
+        model,
+        dataset,
+        out=out,
+        recipe=recipe,
+        epochs=epochs,
+        seed=seed,
+        resume=resume,
+        image_size=image_size,
+        batch_size=batch_size,
+        learning_rate=learning_rate,
+        augment=augment,
+        patience=patience,
+        accumulate=accumulate,
+        precision=precision,
+        memory_efficient=memory_efficient,
+        tensorboard=tensorboard,
+    )
+    print(run.evaluation.headline())
+    if run.folder:
+        print(f"Saved epoch {run.best_epoch} in {out}. Next:")
+        target = Path("models", out.resolve().name)
+        print("  " + shlex.join(["densenet-keras", "export", str(out), "--out", str(target)]))
