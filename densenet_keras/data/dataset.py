@@ -93,12 +93,6 @@ class Dataset:
                 f"path or the format is probably wrong. For one, {bad[0].file}: {bad[0].message}"
             )
 
-    @property
-    def left_out(self) -> int:
-        """How many of the listed images and rows are in no split."""
-        listed = len(self._listed) + sum(p.kind in ("missing", "unlabelled") for p in self.problems)
-        return listed - sum(map(len, self._splits().values()))
-
     def report(self) -> dict[str, Any]:
         """Counts of the usable images, and the problems, ready for JSON."""
         splits = self._splits()
