@@ -32,9 +32,9 @@ spec:
             - {name: rest, containerPort: 8501}
             - {name: grpc, containerPort: 8500}
           resources:
-            requests: {cpu: "2", memory: 2Gi}
+            requests: {cpu: "2", memory: 3Gi}
             # For the GPU image, add nvidia.com/gpu: 1.
-            limits: {memory: 4Gi}
+            limits: {memory: 6Gi}
           # The ports open only when the model is loaded and warm.
           startupProbe:
             httpGet: {path: /v1/models/densenet, port: rest}

@@ -149,7 +149,8 @@ class Client:
         except Refused as refusal:
             self.labels  # noqa: B018  Raises if the model is at fault, and not the images.
             if len(images) == 1:
-                return [ImageError(f"The server refused it. {refusal}")]
+                reason = str(refusal).replace("Image 0: ", "")
+                return [ImageError(f"The server refused it. {reason}")]
             middle = len(images) // 2
             return self._ask(images[:middle]) + self._ask(images[middle:])
         return [(reply.labels, row) for row in reply.probabilities]

@@ -25,7 +25,8 @@ def sample_inputs(spec: ImageSpec) -> Samples:
     size = geometry.fit(spec.height, spec.width, spec)
     # Two, to show that rows stay in order, and because Keras is very slow on one under oneDNN.
     blobs = np.random.default_rng(0).integers(0, 256, (2, 9, 7, 3), np.uint8)
-    pixels = np.stack([Image.fromarray(one).resize((size.width, size.height)) for one in blobs])
+    pictures = [Image.fromarray(one).resize((size.width, size.height)) for one in blobs]
+    pixels = np.stack([np.asarray(picture) for picture in pictures])
     encoded = [servable_bytes(picture) for picture in pixels]
     files = {"image_bytes": np.array(encoded, object)}
     return {

@@ -35,6 +35,13 @@ class Fault(Exception):
         self.code = code
         self.http_status = http_status or _HTTP_STATUS[code]
 
+    def release_request(self) -> None:
+        """Tracebacks hold the request's body, in cycles that only a full collection would free."""
+        error: BaseException | None = self
+        while error:
+            error.__traceback__ = None
+            error = error.__context__
+
 
 def too_large(what: str) -> Fault:
     return Fault(

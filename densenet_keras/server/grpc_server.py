@@ -135,6 +135,7 @@ def _report_faults(
     try:
         return handle(body, context)
     except Fault as fault:
+        fault.release_request()
         context.set_code(fault.code)
         context.set_details(str(fault))
         return b""

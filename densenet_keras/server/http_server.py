@@ -79,6 +79,7 @@ class HttpServer:
         try:
             response = await handler(request)
         except Fault as fault:
+            fault.release_request()
             response = web.json_response({"error": str(fault)}, status=fault.http_status)
         if self._stopping.is_set():
             response.force_close()
@@ -130,5 +131,5 @@ class HttpServer:
         except (web.RequestPayloadError, ConnectionError) as error:
             raise Fault(f"The upload broke off: {error}") from None
         finally:
-            chunks.clear()  # A traceback would keep them until the next garbage collection.
+            chunks.clear()  # A cancelled task's traceback would keep them.
             budget.give_back(size)

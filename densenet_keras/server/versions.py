@@ -19,6 +19,7 @@ from densenet_keras.inference.runtime import (
     require_versions,
 )
 from densenet_keras.progress import remark
+from densenet_keras.server.memory import trim_heap
 
 POLL_SECONDS = 1.0
 # The page and the client use these. Each other signature is optimised by its first request.
@@ -54,6 +55,7 @@ class VersionWatcher:
         if first is None:
             raise InputError(self.ended[max(versions)])
         self.current = first
+        trim_heap()
         self._report_failures(since={})
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._poll, name="densenet-versions", daemon=True)
@@ -73,6 +75,7 @@ class VersionWatcher:
                 self.ended.pop(better.number, None)
                 remark(f"Now serving version {better.number}.")
                 gc.collect()  # A graph is full of cycles, and holds all the weights.
+                trim_heap()
             self._report_failures(since=known)
 
     def _report_failures(self, since: dict[int, Stamp]) -> None:

@@ -9,10 +9,13 @@ from grpc import StatusCode
 
 from densenet_keras.server import limits
 from densenet_keras.server.faults import Fault
+from densenet_keras.server.memory import trim_heap
 
 # TensorFlow spreads each run over the cores. A few at once fill the gaps between its operations;
 # more would only add memory. Requests never share a run, so a bad image fails its own alone.
 WORKERS = 4
+# When the queue empties after this much traffic, its memory is worth returning.
+_TRIM_AFTER_BYTES = 256 * limits.MIB
 
 Reply = TypeVar("Reply")
 
@@ -46,6 +49,7 @@ class WorkQueue:
         self.requests = Budget(limits.MAX_QUEUED_REQUESTS, f"{limits.MAX_QUEUED_REQUESTS} requests")
         self.bytes = Budget(limits.MAX_QUEUED_BYTES, f"{limits.MAX_QUEUED_BYTES // limits.MIB} MiB")
         self._workers = ThreadPoolExecutor(WORKERS, thread_name_prefix="densenet-worker")
+        self._bytes_since_trim = 0
 
     def submit(self, answer: Callable[[bytes], Reply], body: bytes) -> Future[Reply]:
         """Queue `answer(body)`. Cancel the future if its client leaves."""
@@ -53,8 +57,13 @@ class WorkQueue:
         held = [body]
 
         def release(_: Future[Reply]) -> None:
-            self.bytes.give_back(len(held.pop()))
+            size = len(held.pop())
+            self.bytes.give_back(size)
             self.requests.give_back(1)
+            self._bytes_since_trim += size
+            if self._bytes_since_trim > _TRIM_AFTER_BYTES and not self.requests.used:
+                self._bytes_since_trim = 0
+                trim_heap()
 
         self.requests.take(1)
         try:

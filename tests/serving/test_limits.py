@@ -1,6 +1,7 @@
 """Too much, too slow and malformed: each gets a refusal, and the server goes on."""
 
 import contextlib
+import gc
 import gzip
 import json
 import tracemalloc
@@ -69,6 +70,25 @@ def test_small_requests_cannot_take_much_memory(toy, suffix, make_body, headers,
     assert toy.model(":predict", ONE)[0] == 200
 
 
+def test_refused_bodies_are_freed_without_a_garbage_collection(endpoint):
+    junk = b"x" * 4 * limits.MIB
+    body = json.dumps({"instances": [b64(junk)]}).encode()
+    truncated = body[:-1]
+    message = endpoint.request(image_bytes=[junk]).SerializeToString()
+    predict = endpoint.channel.unary_unary("/tensorflow.serving.PredictionService/Predict")
+    gc.disable()
+    tracemalloc.start()
+    try:
+        for _ in range(5):
+            assert endpoint.model(":predict", body)[0] == 400
+            assert endpoint.model(":predict", truncated)[0] == 400
+            assert grpc_error(predict, message)[0] == "INVALID_ARGUMENT"
+        assert tracemalloc.get_traced_memory()[0] < 3 * len(junk)
+    finally:
+        tracemalloc.stop()
+        gc.enable()
+
+
 @pytest.mark.parametrize(
     ("signature", "key", "value", "size"),
     [("", "x", [1.0], 2**40), ("", "x", [1.0], -1), ("echo", "data", [b"x"], 200)],
@@ -110,16 +130,21 @@ def test_requests_of_vanished_clients_leave_the_queue(toy_dir, monkeypatch):
 def test_slow_uploads_block_nobody_and_give_their_bytes_back(toy_dir, monkeypatch):
     monkeypatch.setattr(limits, "MAX_QUEUED_REQUESTS", 1)
     monkeypatch.setattr(limits, "MAX_QUEUED_BYTES", 10_000)
-    monkeypatch.setattr(limits, "UPLOAD_SECONDS", 1.5)
     large = ONE | {"padding": "x" * 6000}
-    with local_server(toy_dir) as server, contextlib.ExitStack() as connections:
+    with local_server(toy_dir) as server:
         toy = Endpoint.of(server)
-        slow = [connections.enter_context(toy.begin_upload(bytes(999), 500)) for _ in range(16)]
-        assert toy.model(":predict", ONE)[0] == 200
-        assert toy.model(":predict", large)[0] == 429
-        slow[0].close()
-        assert all(b" 408 " in connection.recv(100) for connection in slow[1:])
-        assert toy.model(":predict", large)[0] == 200
+        with contextlib.ExitStack() as connections:
+            for _ in range(16):
+                connections.enter_context(toy.begin_upload(bytes(999), sent=500))
+            assert toy.model(":predict", ONE)[0] == 200
+            wait_until(lambda: toy.model(":predict", large)[0] == 429)
+        wait_until(lambda: toy.model(":predict", large)[0] == 200)
+
+
+def test_stalled_upload_times_out(toy, monkeypatch):
+    monkeypatch.setattr(limits, "UPLOAD_SECONDS", 0.1)
+    with toy.begin_upload(bytes(999), sent=500) as connection:
+        assert b" 408 " in connection.recv(100)
 
 
 def test_a_bad_image_fails_only_its_own_request(endpoint):
