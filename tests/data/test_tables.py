@@ -44,6 +44,11 @@ def labels_of(data, root):
         ("file,sky,sea\n1.png,1,1\n2.png,0,1.0\n3.png,0,0", ["sea+sky", "sea", ""]),
         ("file,a,b,notes\n1.png,x,x,blurry\n2.png,,x,", ["a+b", "b"]),
         ("file,a,b\n1.png,TRUE,FALSE\n2.png,FALSE,TRUE", ["a", "b"]),
+        ("id,a,b\n1.0,1E+00,1.000e+00\n2.0,0.000e+00,1.000e+00", ["a+b", "b"]),
+        (
+            "file,label\n1.png,Cat.\n2.png,cat\n3.png,cat\n4.png,A\n5.png,a",
+            [*["cat"] * 3, "A", "a"],
+        ),
         ("file,sick\n1.png,0\n2.png,1", ["0", "1"]),
     ],
 )
@@ -124,6 +129,11 @@ def test_missing_files_and_labels_are_reported(root):
     assert (data.class_names, len(data.train)) == (["a", "b"], 2)
     assert kinds(data) == [("2.png", "unlabelled"), ("4.png", "missing"), ("gone.png", "missing")]
     assert "row 2: gone.png does not exist" in data.problems[0].message
+
+
+def test_a_line_of_totals_is_only_a_row_without_a_file(root):
+    data = load(root, "file,a,b\n1.png,1,1\n2.png,1,0\nTotal,2,1")
+    assert (labels_of(data, root), kinds(data)) == (["a+b", "a"], [("Total", "missing")])
 
 
 def test_splits_and_groups_come_from_columns(root):

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 
 from densenet_keras.data.examples import some_of
 from densenet_keras.data.tables.files import ImageFinder, Match
-from densenet_keras.data.tables.sheets import Row
+from densenet_keras.data.tables.sheets import WORKBOOK_SUFFIXES, Row
 from densenet_keras.errors import InputError
 from densenet_keras.images.listing import IMAGE_SUFFIXES
 
@@ -40,6 +41,11 @@ class Table:
             fault = "several columns" if found else "no column"
             raise self.doubt(f'has {fault} called "{title}"', self.columns, option)
         return found[0]
+
+    def keep_rows(self, is_kept: list[bool]) -> None:
+        self.rows = list(compress(self.rows, is_kept))
+        for column in self.columns:
+            column.cells[:] = compress(column.cells, is_kept)
 
     def doubt(self, fault: str, columns: list[Column], option: str) -> InputError:
         titles = some_of((column.title for column in columns), most=40)
@@ -80,7 +86,7 @@ def make_table(path: Path, rows: list[Row], naming_files: dict[int, list[Row]]) 
         rows = [row for row in rows if row.number > header.number and row.cells != header.cells]
         titles = header.cells
     for row in rows:
-        if any(row.cells[len(titles) :]) and path.suffix.lower() != ".xlsx":
+        if any(row.cells[len(titles) :]) and path.suffix.lower() not in WORKBOOK_SUFFIXES:
             raise InputError(
                 f"{path}, row {row.number} has more cells than the table has columns: "
                 f"{some_of(row.cells)}. Put quotes around a cell that holds several labels."

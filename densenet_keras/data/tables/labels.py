@@ -1,6 +1,8 @@
 """Find a table's labels: one in a cell, several in a cell, or a 0/1 column for each."""
 
 import re
+import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -81,7 +83,7 @@ def _obvious(table: Table, spare: list[Column]) -> list[Column]:
 
 def _is_flag(column: Column) -> bool:
     """Mostly yes or no. The odd other value is then refused, and does not hide the column."""
-    marks = [_plain(cell).casefold() for cell in column.cells if cell]
+    marks = [cell.casefold() for cell in column.cells if cell]
     return sum(mark in _YES or mark in _NO or mark == "-1" for mark in marks) >= 0.8 * len(marks)
 
 
@@ -90,17 +92,12 @@ def _is_categorical(column: Column) -> bool:
     return 2 * len(values) > len(column.cells) and 1 < len(set(values)) < 0.8 * len(values)
 
 
-def _plain(cell: str) -> str:
-    """Spreadsheets and pandas write the whole number 1 as 1.0."""
-    return re.sub(r"^(-?\d+)\.0+$", r"\1", class_name(cell))
-
-
 def _from_flags(table: Table, columns: list[Column]) -> Labels:
     by_row: list[list[str]] = [[] for _ in table.rows]
     names = [class_name(column.title) for column in columns]
     for name, column in zip(names, columns, strict=True):
         for labels, row, cell in zip(by_row, table.rows, column.cells, strict=True):
-            mark = _plain(cell.replace(",", ".")).casefold()
+            mark = cell.casefold().removesuffix(",0")
             if mark in _YES:
                 labels.append(name)
             elif mark not in _NO:
@@ -122,17 +119,26 @@ def _from_cells(table: Table, column: Column, separator: str | None) -> Labels:
         separators = [mark for mark in _SEPARATORS if _separates(table, mark, cells)]
     else:
         separators = [] if separator in ("", "none") else [separator]
-    if not separators:
-        return Labels([_distinct([cell]) for cell in cells], multi_label=False)
-    pattern = re.compile("|".join(map(re.escape, separators)))
-    return Labels([_distinct(pattern.split(cell)) for cell in cells], multi_label=True)
+    pattern = "|".join(map(re.escape, separators))
+    by_row = [_distinct(re.split(pattern, cell) if separators else [cell]) for cell in cells]
+    return Labels(_spelled_alike(by_row), multi_label=bool(separators))
+
+
+def _spelled_alike(by_row: list[tuple[str, ...]]) -> list[tuple[str, ...]]:
+    """Give "Cat", "cat" and "cat." their commonest spelling. In "A" or "Aa", case is the point."""
+    usual: dict[str, str] = {}
+    spelling = {}
+    for name, _ in Counter(name for names in by_row for name in names).most_common():
+        bare = " ".join(unicodedata.normalize("NFKC", name).casefold().rstrip(".").split())
+        spelling[name] = usual.setdefault(bare, name) if len(bare) > 2 else name
+    return [tuple(sorted({spelling[name] for name in names})) for names in by_row]
 
 
 def _separates(table: Table, mark: str, cells: list[str]) -> bool:
     """Whether a mark divides labels, as in "sea, sunset", and not a name, as in "apple, ripe"."""
-    values = {_plain(cell) for cell in cells if cell}
+    values = {class_name(cell) for cell in cells if cell}
     compound = natural_order(value for value in values if mark in value)
-    known = [value for value in compound if values & set(map(_plain, value.split(mark)))]
+    known = [value for value in compound if values & set(map(class_name, value.split(mark)))]
     if 0 < 2 * len(known) < len(compound):
         raise InputError(
             f'In {table.path}, "{mark}" may divide labels or belong to their names, as in '
@@ -142,4 +148,4 @@ def _separates(table: Table, mark: str, cells: list[str]) -> bool:
 
 
 def _distinct(parts: list[str]) -> tuple[str, ...]:
-    return tuple(sorted(set(filter(None, map(_plain, parts)))))
+    return tuple(sorted(set(filter(None, map(class_name, parts)))))

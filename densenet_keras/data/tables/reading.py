@@ -32,25 +32,28 @@ def read_table(path: Path, options: TableOptions) -> Listing:
         if options.image_column
         else image_column(table, with_files, finder)
     )
+    files = locate(path, finder, images.cells, [row.cells for row in table.rows])
+    problems = [
+        _missing(path, row, cell, root)
+        for row, cell, file in zip(table.rows, images.cells, files, strict=True)
+        if file is None
+    ]
+    if len(problems) == len(files):
+        raise InputError(problems[0].message)
+    # Rows without a file, such as a line of totals, have no say in what the columns mean.
+    table.keep_rows([file is not None for file in files])
+
     groups = table.column(options.group_column, "--group-column") if options.group_column else None
     splits = _split_column(table, options)
     spare = [c for c in table.columns if all(c is not used for used in (images, groups, splits))]
     labels = read_labels(table, spare, options.label_column, options.label_separator)
-    files = locate(path, finder, images.cells, [row.cells for row in table.rows])
-
-    problems = []
     examples: dict[Example, None] = {}  # A set in order, so that a repeated row counts once.
-    for index, (row, cell, file) in enumerate(zip(table.rows, images.cells, files, strict=True)):
-        if file is None:
-            problems.append(_missing(path, row, cell, root))
-            continue
+    for index, file in enumerate(filter(None, files)):
         name = str(root / file)
         split = split_named(splits.cells[index]) if splits else None
         group = groups.cells[index] if groups else None
         example = Example(name, file, name, labels.by_row[index], split or "train", group or None)
         examples[example] = None
-    if not examples:
-        raise InputError(problems[0].message)
     return Listing(str(path), list(examples), labels.multi_label, labels.class_names, problems)
 
 

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Sequence
 from contextlib import closing
 from pathlib import Path
@@ -9,9 +10,10 @@ from typing import NamedTuple
 
 from densenet_keras.errors import InputError
 
-_WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *_WORKBOOK_SUFFIXES)
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *WORKBOOK_SUFFIXES)
 _DIALECT_LINES = 200
+_FLOAT = re.compile(r"-?\d+\.0+|-?\d(\.\d+)?[eE]\+\d\d")
 
 
 class Row(NamedTuple):
@@ -27,7 +29,7 @@ class Row(NamedTuple):
 def read_sheets(path: Path) -> dict[str, list[Row]]:
     """The rows that are not empty, by sheet. A text file is one sheet."""
     try:
-        if path.suffix.lower() in _WORKBOOK_SUFFIXES:
+        if path.suffix.lower() in WORKBOOK_SUFFIXES:
             return _read_workbook(path)
         return {path.name: _read_text(path.read_text(encoding="utf-8-sig"))}
     except UnicodeDecodeError as error:
@@ -56,8 +58,11 @@ def _read_workbook(path: Path) -> dict[str, list[Row]]:
 
 
 def _rows(lines: Iterable[Sequence[object]]) -> list[Row]:
-    rows = (
-        Row(number, ["" if value is None else str(value).strip() for value in values])
-        for number, values in enumerate(lines, start=1)
-    )
+    rows = (Row(number, [*map(_text, values)]) for number, values in enumerate(lines, start=1))
     return [row for row in rows if any(row.cells)]
+
+
+def _text(value: object) -> str:
+    text = "" if value is None else str(value).strip()
+    # Spreadsheets, pandas and NumPy write the whole number 1 as 1.0 or 1.000e+00.
+    return str(int(float(text))) if _FLOAT.fullmatch(text) and float(text).is_integer() else text
