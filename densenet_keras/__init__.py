@@ -13,6 +13,7 @@ _PUBLIC_NAMES = {
     "data": ["load_dataset"],
     "errors": ["DenseNetKerasError", "InputError"],
     "evaluation": ["evaluate"],
+    "explain": ["connectivity", "feature_reuse", "grad_cam", "gradient_sizes", "write_report"],
     "exporting": ["export"],
     "inference": ["predict"],
     "models": [

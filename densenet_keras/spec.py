@@ -75,7 +75,7 @@ class LabelSpec:
             file,
             classes=tuple(self.names[i] for i in best),
             scores=tuple(float(probabilities[i]) for i in best),
-            selected=limits and tuple(bool(probabilities[i] >= limits[i]) for i in best),
+            selected=tuple(bool(probabilities[i] >= limits[i]) for i in best) if limits else None,
         )
 
 

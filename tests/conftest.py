@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.serving.support import tool
 from tests.support import write_shapes
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
@@ -28,3 +29,25 @@ def photos(tmp_path_factory):
     write_shapes(folder / "train", per_class=24, seed=0)
     write_shapes(folder / "test", per_class=6, seed=1)
     return folder
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    executable = tool("chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=executable)
+
+
+@pytest.fixture
+def page(browser):
+    """Fails the test on a script error, an alert or a request to another host."""
+    problems = []
+    with browser.new_context(permissions=["clipboard-read", "clipboard-write"]) as context:
+        page = context.new_page()
+        page.on("pageerror", lambda error: problems.append(error))
+        page.on("dialog", lambda dialog: (problems.append(dialog.message), dialog.dismiss()))
+        page.on("request", lambda sent: "//127.0.0.1:" in sent.url or problems.append(sent.url))
+        yield page
+    assert not problems

@@ -64,5 +64,5 @@ def test_labels_are_matched_by_name(photos, tmp_path):
     assert result.accuracy == np.mean(named_red)
 
     (tmp_path / "red").rename(tmp_path / "pink")
-    with pytest.raises(dk.InputError, match="does not know.*pink"):
+    with pytest.raises(dk.InputError, match=r"does not know.*pink"):
         dk.evaluate(model, tmp_path)

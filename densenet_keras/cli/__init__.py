@@ -22,6 +22,7 @@ for command in (
     train.train,
     predict.evaluate,
     predict.predict,
+    predict.explain,
     deploy.export,
     deploy.serve,
     inspect.check,

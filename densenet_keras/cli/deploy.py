@@ -7,11 +7,11 @@ from typing import Annotated
 import typer
 
 import densenet_keras as dk
-from densenet_keras.cli.arguments import option
+from densenet_keras.cli.arguments import KerasModel, option
 
 
 def export(
-    model: Annotated[str, typer.Argument(help="A run folder, a .keras file or a pretrained name.")],
+    model: KerasModel,
     out: Annotated[Path, option("The model's base path. Each export adds a numbered version.")],
 ) -> None:
     """Write a SavedModel for TF Serving, checked against the Keras model."""

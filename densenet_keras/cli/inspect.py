@@ -17,8 +17,13 @@ def check(
     root: arguments.Root = None,
 ) -> None:
     """Decode every image, and list what would go wrong in training."""
-    dataset = arguments.open_data(
-        data, image_column, label_column, label_separator, group_column, root
+    dataset = dk.load_dataset(
+        data,
+        image_column=image_column,
+        label_column=label_column,
+        label_separator=label_separator,
+        group_column=group_column,
+        root=root,
     )
     dataset.check()
     report = dataset.report()

@@ -1,6 +1,7 @@
-"""The commands that use a trained model: `predict` and `evaluate`."""
+"""The commands that use a trained model: `predict`, `evaluate` and `explain`."""
 
 import json
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -13,7 +14,7 @@ from densenet_keras.spec import Prediction
 
 def predict(
     model: arguments.AnyModel,
-    images: Annotated[list[str], typer.Argument(help="Image files, or folders of them.")],
+    images: arguments.Images,
     as_json: arguments.AsJson = False,
     top: Annotated[int | None, option("How many classes to show.", min=1)] = None,
 ) -> None:
@@ -41,6 +42,9 @@ def evaluate(
     model: arguments.AnyModel,
     data: arguments.Data,
     as_json: arguments.AsJson = False,
+    report: Annotated[
+        Path | None, option("Also write an HTML report to this file.", dir_okay=False)
+    ] = None,
     image_column: arguments.ImageColumn = None,
     label_column: arguments.LabelColumn = None,
     label_separator: arguments.LabelSeparator = None,
@@ -48,8 +52,39 @@ def evaluate(
     root: arguments.Root = None,
 ) -> None:
     """Score a model on the test split, else the validation split, else all the images."""
-    dataset = arguments.open_data(
-        data, image_column, label_column, label_separator, group_column, root
+    dataset = dk.load_dataset(
+        data,
+        image_column=image_column,
+        label_column=label_column,
+        label_separator=label_separator,
+        group_column=group_column,
+        root=root,
     )
     result = dk.evaluate(model, dataset)
     print(json.dumps(result.to_dict()) if as_json else result)
+    if report:
+        from densenet_keras.inference import has_layers
+
+        layers = dk.load_model(model) if has_layers(model) else None
+        report.parent.mkdir(parents=True, exist_ok=True)
+        dk.write_report(result, report, layers, problems=dataset.problems)
+
+
+def explain(
+    model: arguments.KerasModel,
+    images: arguments.Images,
+    out: Annotated[Path, option("The folder for the pictures.", file_okay=False)],
+    class_name: Annotated[
+        str | None, option("The class to explain; else the best.", "--class")
+    ] = None,
+) -> None:
+    """Draw where in each image the model found its evidence."""
+    from densenet_keras.explain import save_heat_maps
+
+    all_read = True
+    for file, outcome in save_heat_maps(model, images, out, class_name):
+        failed = isinstance(outcome, Exception)
+        print(f"{file}: {'error: ' * failed}{outcome}", flush=True)
+        all_read &= not failed
+    if not all_read:
+        raise typer.Exit(2)

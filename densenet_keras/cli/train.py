@@ -52,8 +52,13 @@ def train(
     root: arguments.Root = None,
 ) -> None:
     """Train a classifier on your images."""
-    dataset = arguments.open_data(
-        data, image_column, label_column, label_separator, group_column, root
+    dataset = dk.load_dataset(
+        data,
+        image_column=image_column,
+        label_column=label_column,
+        label_separator=label_separator,
+        group_column=group_column,
+        root=root,
     )
     dataset.require_trainable()  # Before the wait for TensorFlow.
     run = dk.fine_tune(
@@ -76,6 +81,6 @@ def train(
     )
     print(run.evaluation.headline())
     if run.folder:
-        print(f"Saved epoch {run.best_epoch} in {out}. Next:")
+        print(f"Saved epoch {run.best_epoch} in {out}; see {out / 'report.html'}. Next:")
         target = Path("models", out.resolve().name)
         print("  " + shlex.join(["densenet-keras", "export", str(out), "--out", str(target)]))

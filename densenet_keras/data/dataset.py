@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -31,7 +31,8 @@ class Dataset:
     test: Split
     problems: list[Problem]
 
-    def __init__(self, listing: Listing) -> None:
+    def __init__(self, listing: Listing, options: Mapping[str, Any] | None = None) -> None:
+        self.options = dict(options or {})
         self.source = listing.source
         self.multi_label = listing.multi_label
         self._listed = [e for e in listing.examples if e.labels or self.multi_label]

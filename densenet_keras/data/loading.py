@@ -51,7 +51,7 @@ def load_dataset(
     read = _read_splits if isinstance(source, Mapping) else _read
     listing = read(source, options, names)
     listing.class_names = names or listing.class_names
-    return Dataset(listing)
+    return Dataset(listing, options._asdict())
 
 
 def _read(source: Any, options: TableOptions, class_names: list[str] | None) -> Listing:

@@ -2,7 +2,7 @@
 
 import numpy as np
 from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax
+from scipy.special import expit, log_softmax, logit, softmax
 from sklearn.metrics import precision_recall_curve
 
 _TEMPERATURE_RANGE = (0.05, 20.0)
@@ -30,14 +30,31 @@ def fit_temperature(logits: np.ndarray, truth: np.ndarray) -> float:
     return float(np.exp(best.x))
 
 
-def calibration_error(probabilities: np.ndarray, truth: np.ndarray, bins: int = 10) -> float:
-    """The mean gap between confidence and hit rate, over equally wide bins of confidence."""
+def untempered(probabilities: np.ndarray, temperature: float, multi_label: bool) -> np.ndarray:
+    """The probabilities as they were before the temperature divided their logits."""
+    scores = probabilities.astype(float).clip(1e-38, 1 - 1e-9)
+    if multi_label:
+        return expit(logit(scores) * temperature)
+    return softmax(np.log(scores) * temperature, axis=1)
+
+
+def reliability(probabilities: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, ...]:
+    """For each tenth of confidence that occurs: its mean, its hit rate and its share of answers."""
     if truth.ndim == 2:
         confidence, right = probabilities.ravel(), truth.ravel()
     else:
         confidence, right = probabilities.max(axis=1), probabilities.argmax(axis=1) == truth
-    which = np.minimum((confidence * bins).astype(int), bins - 1)
-    return float(np.abs(np.bincount(which, confidence - right)).sum() / len(confidence))
+    _, bins, counts = np.unique(
+        np.minimum((confidence * 10).astype(int), 9), return_inverse=True, return_counts=True
+    )
+    means = (np.bincount(bins, values) / counts for values in (confidence, right))
+    return *means, counts / counts.sum()
+
+
+def calibration_error(probabilities: np.ndarray, truth: np.ndarray) -> float:
+    """The mean gap between confidence and hit rate."""
+    confidence, hit_rate, share = reliability(probabilities, truth)
+    return float(np.abs(confidence - hit_rate) @ share)
 
 
 def fit_thresholds(probabilities: np.ndarray, truth: np.ndarray) -> tuple[float, ...]:

@@ -1,12 +1,16 @@
 """Figures from probabilities and true labels."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.stats import binomtest, rankdata
 from sklearn.metrics import average_precision_score, roc_auc_score
 
+from densenet_keras.evaluation.calibration import calibration_error
+from densenet_keras.images import ImageSource
 from densenet_keras.spec import LabelSpec
 
 
@@ -21,6 +25,8 @@ class Evaluation:
     split: str = "all"
     files: list[str] = field(default_factory=list)
     left_out: int = 0
+    # The original image of each row.
+    source: Callable[[int], ImageSource] | None = None
 
     @property
     def score_name(self) -> str:
@@ -48,6 +54,7 @@ class Evaluation:
             "split": self.split,
             "images": len(self.truth),
             "left_out": self.left_out,
+            "calibration_error": calibration_error(self.probabilities, self.truth),
             **figures,
         }
 
@@ -83,6 +90,19 @@ class Evaluation:
             "per_class": per_class,
         }
 
+    def interval(self) -> tuple[float, float] | None:
+        """The score's 95% confidence interval: Wilson's for accuracy, DeLong's for mean AUROC."""
+        images = len(self.truth)
+        if self.score is None:
+            return None
+        if not self.labels.multi_label:
+            low, high = binomtest(round(self.score * images), images).proportion_ci(method="wilson")
+            return float(low), float(high)
+        columns = zip(self.truth.T > 0, self.probabilities.T, strict=True)
+        influences = [_influence(*column) for column in columns if 0 < column[0].sum() < images]
+        margin = 1.96 * float(np.linalg.norm(np.mean(influences, axis=0)))
+        return max(0.0, self.score - margin), min(1.0, self.score + margin)
+
     def headline(self) -> str:
         where = "images (no split is held out)" if self.split == "all" else f"{self.split} images"
         if self.labels.multi_label:
@@ -101,6 +121,15 @@ class Evaluation:
             cells = (_cell(row[column]).rjust(max(9, len(column))) for column in columns)
             lines.append("  ".join([*cells, name]))
         return "\n".join([*lines, self.headline()])
+
+
+def _influence(present: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """How far each image moves one label's AUROC."""
+    ranks, influence = rankdata(scores), np.empty(len(scores))
+    for side, sign in ((present, 1), (~present, -1)):
+        share_outranked = (ranks[side] - rankdata(scores[side])) / np.sum(~side)
+        influence[side] = sign * (share_outranked - share_outranked.mean()) / np.sum(side)
+    return influence
 
 
 def _hit_rates(present: np.ndarray, predicted: np.ndarray) -> dict[str, Any]:

@@ -76,7 +76,14 @@ def score(
         )
     if errors:
         remark(f"Left out {len(errors):,} unreadable images, such as {errors[0]}")
-    files = [split.names[index] for index in rows]
+    kept, probabilities = list(rows), np.stack(list(rows.values()))
+    files = [split.names[index] for index in kept]
     return Evaluation(
-        labels, truth[list(rows)], np.stack([*rows.values()]), name, files, len(errors)
+        labels,
+        truth[kept],
+        probabilities,
+        name,
+        files,
+        len(errors),
+        lambda i: split.source(kept[i]),
     )

@@ -3,9 +3,17 @@
 from densenet_keras.inference.predictors import (
     Predictor,
     PredictorSource,
+    has_layers,
     open_predictor,
     predict,
     stream_predictions,
 )
 
-__all__ = ["Predictor", "PredictorSource", "open_predictor", "predict", "stream_predictions"]
+__all__ = [
+    "Predictor",
+    "PredictorSource",
+    "has_layers",
+    "open_predictor",
+    "predict",
+    "stream_predictions",
+]

@@ -19,7 +19,7 @@ from densenet_keras.models import head_of, kernels, spec_of
 from densenet_keras.models.anatomy import activate, as_input, call_for_inference, replay
 from densenet_keras.models.layers import Composite
 
-Network = Callable[[tf.Tensor], dict[str, tf.Tensor]]
+Network = tf.types.experimental.ConcreteFunction
 
 # Larger batches are run in parts, which is no slower and bounds the memory.
 _PIXELS_AT_ONCE = 8 * 224 * 224
@@ -109,15 +109,14 @@ def _folded_call(operation: Any, *arguments: Any, **keywords: Any) -> Any:
     return call_for_inference(operation, *arguments, **keywords)
 
 
-def fold(model: keras.Model, finish: Callable[[Any], Any] = lambda outputs: outputs) -> Network:
+def fold(model: keras.Model, finish: Callable[[Any], Any]) -> Network:
     """`finish(model(pixels))` as a function of uint8 RGB, with the weights as constants."""
     image, channels = spec_of(model).image, model.inputs[0].shape[-1]
     given = tf.TensorSpec((None, image.height, image.width, 3), tf.uint8, "pixels")
     chunk = max(1, _PIXELS_AT_ONCE // (image.height * image.width))
 
     def on_chunk(pixels: tf.Tensor) -> Any:
-        outputs = finish(_computed(replay(model, as_input(pixels, channels), _folded_call)))
-        return tf.nest.map_structure(lambda x: tf.cast(x, tf.float32), outputs)
+        return finish(_computed(replay(model, as_input(pixels, channels), _folded_call)))
 
     traced = tf.function(on_chunk, autograph=False).get_concrete_function(given)
     # Layers that are not folded here, such as a user's own head, still read variables.
@@ -131,7 +130,7 @@ def fold(model: keras.Model, finish: Callable[[Any], Any] = lambda outputs: outp
         _, outputs = tf.while_loop(
             lambda start, _: start < tf.shape(pixels)[0],
             extend,
-            (0, [tf.zeros((0, *output.shape[1:])) for output in traced.outputs]),
+            (0, [tf.zeros((0, *output.shape[1:]), output.dtype) for output in traced.outputs]),
             shape_invariants=(tf.TensorShape(()), [output.shape for output in traced.outputs]),
             parallel_iterations=1,
         )
@@ -145,7 +144,8 @@ def folded_network(model: keras.Model) -> Network:
     head, labels = head_of(model), spec_of(model).labels
 
     def classify(features: tf.Tensor) -> dict[str, tf.Tensor]:
-        logits = tf.cast(features, tf.float32) @ _value(head.kernel)
+        features = tf.cast(features, tf.float32)
+        logits = features @ _value(head.kernel)
         logits = logits + _value(head.bias) if head.use_bias else logits
         return {"probabilities": activate(logits, labels), "features": features}
 

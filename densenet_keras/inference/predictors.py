@@ -10,6 +10,7 @@ import numpy as np
 from densenet_keras.client import Client, is_url
 from densenet_keras.errors import ImageError, InputError
 from densenet_keras.images import ImageSource, named_images
+from densenet_keras.inference.runtime import is_export
 from densenet_keras.spec import LabelSpec, Prediction
 
 if TYPE_CHECKING:
@@ -26,6 +27,11 @@ class Predictor(Protocol):
 
 
 PredictorSource: TypeAlias = "Predictor | keras.Model | str | PathLike[str]"
+
+
+def has_layers(model: str) -> bool:
+    """Whether a name or path means a Keras model, and not an export or a server."""
+    return not is_url(model) and not is_export(model)
 
 
 def open_predictor(model: PredictorSource) -> Predictor:

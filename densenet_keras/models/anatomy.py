@@ -113,6 +113,12 @@ def as_input(pixels: Tensor, channels: int) -> Tensor:
     return keras.ops.matmul(pixels, _LUMA) if channels == 1 else pixels
 
 
+def logits_from(head: layers.Dense, features: Tensor) -> Tensor:
+    """The head without its activation."""
+    logits = keras.ops.matmul(keras.ops.cast(features, "float32"), head.kernel)
+    return logits + head.bias if head.use_bias else logits
+
+
 def activate(logits: Tensor, labels: LabelSpec) -> Tensor:
     return keras.ops.sigmoid(logits) if labels.multi_label else keras.ops.softmax(logits)
 

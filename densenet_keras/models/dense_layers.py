@@ -108,7 +108,11 @@ class DenseBlock(Composite):
             return self.textbook(inputs, lambda layer, x: layer(x, training=training))
         adapting = [bool(training) and norm.trainable for norm in self.norms]
         fixed = [
-            None if adapts else Statistics.given(_read(norm.moving_mean), _read(norm.moving_variance), self.epsilon)
+            None
+            if adapts
+            else Statistics.given(
+                _read(norm.moving_mean), _read(norm.moving_variance), self.epsilon
+            )
             for norm, adapts in zip(self.norms, adapting, strict=True)
         ]
         weights = []
@@ -120,7 +124,9 @@ class DenseBlock(Composite):
         @tf.custom_gradient
         def run(inputs: tf.Tensor, *weights: tf.Tensor) -> tuple[Any, Callable]:
             *steps, closing = map(Step, weights[::3], weights[1::3], [*weights[2::3], None], fixed)
-            one_pass = DensePass(self._by_layer(steps), closing, self.epsilon, self.memory_efficient, masks)
+            one_pass = DensePass(
+                self._by_layer(steps), closing, self.epsilon, self.memory_efficient, masks
+            )
             outputs, statistics = one_pass.forward(inputs)
 
             def backward(upstream: tf.Tensor, *_: tf.Tensor) -> list[tf.Tensor]:

@@ -31,7 +31,7 @@ def _builder(depth: int, default_weights: str | None = "imagenet") -> Builder:
         return create_model(f"densenet{depth}", weights=weights, **options)
 
     build.__name__ = build.__qualname__ = f"DenseNet{depth}"
-    build.__doc__ = f"""Build DenseNet-{depth}, which takes RGB in 0-255. See `DenseNet` for options.
+    build.__doc__ = f"""Build DenseNet-{depth}, which takes RGB in 0-255. Options: see `DenseNet`.
 
     >>> DenseNet{depth}(weights={default_weights!r}, classes=["cat", "dog"])
     """

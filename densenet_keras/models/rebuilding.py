@@ -1,6 +1,5 @@
 """New models from the layers of an existing one."""
 
-import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -70,13 +69,6 @@ def refit(
     refitted = clone(keras.Model(images, replay(model, images, call), name=model.name))
     update_spec(refitted, labels=labels)
     return refitted
-
-
-def rest_after(model: keras.Model, layer: keras.Layer) -> keras.Model:
-    """The network from a layer's output to the pooled features, for maps of any size."""
-    rest = keras.Model(layer.output, head_of(model).input)
-    maps = keras.Input((None, None, layer.output.shape[-1]))
-    return keras.Model(maps, replay(rest, maps, operator.call))
 
 
 def layers_up_to(model: keras.Model, last: keras.Layer) -> list[keras.Layer]:

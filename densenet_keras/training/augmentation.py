@@ -69,7 +69,7 @@ class Augmentation:
         padded = np.empty((height + 2 * down, width + 2 * across, 3), np.uint8)
         padded[:] = self._fill
         padded[down : down + height, across : across + width] = pixels
-        return random_window(padded, self._size, random)
+        return _random_window(padded, self._size, random)
 
     def flip(self, pixels: np.ndarray, random: Generator) -> np.ndarray:
         return pixels[:, ::-1] if random.random() < 0.5 else pixels
@@ -90,7 +90,7 @@ class Augmentation:
 
     def erase(self, pixels: np.ndarray, random: Generator) -> np.ndarray:
         pixels = pixels.copy()
-        random_window(pixels, (self._size[0] // 3, self._size[1] // 3), random)[:] = self._fill
+        _random_window(pixels, (self._size[0] // 3, self._size[1] // 3), random)[:] = self._fill
         return pixels
 
 
@@ -109,7 +109,7 @@ _STEPS: dict[str, Callable[[Augmentation, np.ndarray, Generator], np.ndarray]] =
 }
 
 
-def random_window(array: np.ndarray, size: Size, random: Generator) -> np.ndarray:
+def _random_window(array: np.ndarray, size: Size, random: Generator) -> np.ndarray:
     top = random.integers(array.shape[0] - size[0] + 1)
     left = random.integers(array.shape[1] - size[1] + 1)
     return array[top : top + size[0], left : left + size[1]]

@@ -59,7 +59,7 @@ class Batches:
         return self._devices.local_shards(np.arange(self._size) + number * self._size)
 
     def varied(self, first: int, last: int) -> Iterator[Any]:
-        """The augmented (inputs, labels) of the batches with these numbers, counted over the run."""
+        """The augmented (inputs, labels) of some batches, numbered over the whole run."""
 
         def shards_of(number: int) -> dict[int, Any]:
             epoch, within = divmod(number, self._per_epoch)

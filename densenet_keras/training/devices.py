@@ -12,6 +12,8 @@ import tensorflow as tf
 from densenet_keras.errors import InputError
 from densenet_keras.prefetching import prefetched
 
+_MAPPED_AT_ONCE = 16
+
 
 def get_strategy() -> tf.distribute.Strategy:
     """Every worker in `TF_CONFIG`, else every GPU of this machine, else its one device.
@@ -67,9 +69,9 @@ class Devices:
             )
         )
 
-    def mapper(self, function: Callable, batch_size: int) -> Callable[..., Iterator[Any]]:
+    def mapper(self, function: Callable) -> Callable[..., Iterator[Any]]:
         """`function` as `run(load, count)`, which yields the outputs for each image once."""
-        batch_size *= self.count
+        batch_size = _MAPPED_AT_ONCE * self.count
 
         @tf.function(autograph=False)
         def on_all(inputs: Any) -> Any:

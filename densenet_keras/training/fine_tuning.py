@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import shlex
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -21,6 +22,7 @@ from densenet_keras.data import Dataset, load_dataset
 from densenet_keras.errors import InputError, TrainingError
 from densenet_keras.evaluation import Evaluation
 from densenet_keras.evaluation.scoring import restore_split_of, score, split_to_score
+from densenet_keras.explain import write_report
 from densenet_keras.inference import open_predictor
 from densenet_keras.models import spec_of, update_spec
 from densenet_keras.models.anatomy import activate, all_layers
@@ -30,7 +32,7 @@ from densenet_keras.progress import remark
 from densenet_keras.training import recipes
 from densenet_keras.training.devices import Devices, get_strategy
 from densenet_keras.training.loop import Progress
-from densenet_keras.training.options import Options
+from densenet_keras.training.options import Options, flag
 from densenet_keras.training.phases import Phases
 from densenet_keras.training.preparation import adopt_labels, adopt_paper_input, model_for
 from densenet_keras.training.run_folder import RunFolder
@@ -157,6 +159,10 @@ def fine_tune(
         folder.write_json(
             "metrics.json", {**result.to_dict(), "best_epoch": best_epoch, "seconds": seconds}
         )
+        if folder.path:
+            with folder.writing("report.html") as file:
+                record = {"history": progress.history, "best": progress.best, "settings": settings}
+                write_report(result, file, network, problems=data.problems, **record)
         folder.finish(network)
     return Run(network, progress.history, best_epoch, result, settings, folder.path)
 
@@ -224,9 +230,22 @@ def _settings(
         "image_size": spec.image.height,
         "seed": options.seed or 0,
         "options": asdict(options),
+        "command": None
+        if isinstance(source, keras.Model)
+        else _command(source, data, options, plan),
         "recipe": asdict(plan),
     }
     return json.loads(json.dumps(settings))
+
+
+def _command(source: ModelSource, data: Dataset, options: Options, plan: recipes.Recipe) -> str:
+    given = {"model": source, **data.options, **asdict(options), "recipe": plan.name, "out": "RUN"}
+    words = ["densenet-keras", "train", data.source]
+    for name, value in given.items():
+        if value is not None:
+            text = ",".join(value) or "none" if isinstance(value, list | tuple) else str(value)
+            words += [flag(name), text]
+    return shlex.join(words)
 
 
 def _require_same_run(earlier: dict[str, Any], now: dict[str, Any]) -> None:
@@ -259,7 +278,9 @@ def _final_evaluation(model: keras.Model, data: Dataset, progress: Progress) -> 
     if name == "validation":
         probabilities = activate(progress.best_logits / progress.best["temperature"], spec.labels)
         truth = split.labels_by(spec.labels.names)
-        return Evaluation(spec.labels, truth, np.asarray(probabilities), name, split.names)
+        return Evaluation(
+            spec.labels, truth, np.asarray(probabilities), name, split.names, 0, split.source
+        )
     rows = range(len(split))
     # Kept pixels can be fed again as they are, unless that would crop them twice.
     sources = map(split.source, rows) if spec.image.crop else (split.pixels([i])[0] for i in rows)

@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
 from itertools import islice
 from math import isfinite
@@ -21,7 +21,8 @@ from densenet_keras.training.step import Learner, assign, values_of
 from densenet_keras.training.validation import Validation, describe
 
 CHECKPOINT_SECONDS = 120.0
-_STATISTICS_BATCHES = 12
+# After fewer steps than this, moving statistics still trail the weights, and are measured afresh.
+_SHORT_EPOCH, _STATISTICS_BATCHES = 50, 12
 
 
 @dataclass
@@ -39,12 +40,20 @@ class Progress:
         """The epoch with the least validation loss; without validation, the last."""
         return min(reversed(self.history), key=lambda epoch: epoch.get("val_loss", 0))
 
+    def add(self, record: dict[str, Any], logits: np.ndarray) -> bool:
+        """Note some figures, with the validation logits behind them. True if they are the best."""
+        self.history.append(record)
+        if self.best is record:
+            self.best_logits = logits
+        return self.best is record
+
 
 @dataclass
 class Loop:
     learner: Learner
     batches: Batches
     validation: Validation
+    validation_logits: Callable[[], np.ndarray]
     recipe: Recipe
     devices: Devices
     folder: RunFolder
@@ -86,9 +95,10 @@ class Loop:
                 progress.step, progress.epoch_loss = step + 1, progress.epoch_loss + loss
                 self.callbacks.on_train_batch_end(step - first, {"loss": loss})
                 advance(1)
-            logits = self._validation_logits()
+            logits = self._validate()
             record = {
                 "epoch": epoch + 1,
+                "phase": "training",
                 "loss": progress.epoch_loss / (last - first),
                 "learning_rate": float(self.learner.optimizer.learning_rate) * factor,
                 **self.validation.figures(logits),
@@ -97,21 +107,19 @@ class Loop:
         remark(f"{title}: {describe(record)}")
         self._conclude(record, logits)
 
-    def _validation_logits(self) -> np.ndarray:
-        self.learner.measure_statistics(self.batches.plain(_STATISTICS_BATCHES))
+    def _validate(self) -> np.ndarray:
+        is_short = self.batches.steps_per_epoch < _SHORT_EPOCH
+        self.learner.settle_statistics(list(self.batches.plain(_STATISTICS_BATCHES * is_short)))
         self._require_finite(sum(float(value.sum()) for value in values_of(self.learner.weights)))
-        if not len(self.validation):
-            return np.empty(0)
-        logits = self.learner.logits(self.batches.inputs.validation, len(self.validation))
+        logits = self.validation_logits()
         self._require_finite(float(logits.sum()))
         return logits
 
     def _conclude(self, record: dict[str, Any], logits: np.ndarray) -> None:
         progress = self.progress
-        progress.history.append(record)
         progress.epoch_loss = 0.0
-        if progress.best is record:
-            self._best_weights, progress.best_logits = values_of(self.learner.weights), logits
+        if progress.add(record, logits):
+            self._best_weights = values_of(self.learner.weights)
         self.callbacks.on_epoch_end(record["epoch"] - 1, _logs(record))
         stale = record["epoch"] - progress.best["epoch"]
         stop = self.callbacks.model.stop_training or stale >= (self.patience or np.inf)
@@ -152,4 +160,4 @@ class Loop:
 
 def _logs(record: dict[str, Any]) -> dict[str, float]:
     """An epoch's figures as Keras callbacks expect them."""
-    return {name: value for name, value in record.items() if name not in ("epoch", "seconds")}
+    return {name: record[name] for name in record.keys() - {"epoch", "phase", "seconds"}}

@@ -12,7 +12,7 @@ _MOMENTUM, _SECOND_MOMENTUM, _EPSILON = 0.9, 0.999, 1e-7
 
 
 class FusedOptimizer(keras.optimizers.Optimizer):
-    """Steps at `learning_rate * factor`. The schedule sets the factor; callbacks may set the rate."""
+    """Steps at `learning_rate * factor`. The schedule sets the factor, callbacks the rate."""
 
     def __init__(self, recipe: Recipe) -> None:
         super().__init__(learning_rate=recipe.learning_rate)

@@ -1,4 +1,4 @@
-"""A recipe from start to end: the head on features, then epochs, then calibration."""
+"""A recipe from start to end: a first head, the epochs, a final head, and calibration."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -11,25 +11,22 @@ import numpy as np
 from densenet_keras.data import Dataset
 from densenet_keras.evaluation.calibration import fit_thresholds
 from densenet_keras.models import head_of, spec_of, update_spec
-from densenet_keras.models.anatomy import activate, all_layers, preprocessing_of
-from densenet_keras.models.rebuilding import layers_up_to, rest_after
-from densenet_keras.progress import remark
+from densenet_keras.models.anatomy import activate, as_input, logits_from, preprocessing_of
+from densenet_keras.models.rebuilding import layers_up_to
+from densenet_keras.progress import progress_bar, remark
 from densenet_keras.training.augmentation import Augmentation
-from densenet_keras.training.batches import Batches, pixel_inputs
+from densenet_keras.training.batches import Batches, Inputs, Load, pixel_inputs
 from densenet_keras.training.devices import Devices
-from densenet_keras.training.features import Extractor, MapCache
-from densenet_keras.training.head import fit_head
+from densenet_keras.training.head import FINAL, STARTING, HeadFit, equalise_features
 from densenet_keras.training.loop import Loop, Progress
+from densenet_keras.training.map_cache import cached_inputs
 from densenet_keras.training.objective import Objective
 from densenet_keras.training.options import PRECISIONS, Options
 from densenet_keras.training.preparation import configured, prefix_end
 from densenet_keras.training.recipes import Recipe
 from densenet_keras.training.run_folder import RunFolder
-from densenet_keras.training.step import Learner, assign
+from densenet_keras.training.step import Learner, assign, values_of
 from densenet_keras.training.validation import Validation, describe
-
-# More images than this teach a linear head little, and their features would fill memory.
-_MOST_IMAGES_FOR_HEAD = 50_000
 
 
 @dataclass
@@ -45,123 +42,131 @@ class Phases:
 
     def __post_init__(self) -> None:
         self._head, self._labels = head_of(self.model), spec_of(self.model).labels
-        self._truth = self.data.train.labels_by(self._labels.names)
-        self._validation = Validation(
-            self._labels, self.data.validation.labels_by(self._labels.names)
-        )
-        balance = not self.recipe.is_published
+        names, recipe = self._labels.names, self.recipe
+        self._truth = self.data.train.labels_by(names)
+        self._validation = Validation(self._labels, self.data.validation.labels_by(names))
         self._objective = Objective(
-            self._truth, self._head.units, self.recipe.label_smoothing, balance
+            self._truth, len(names), recipe.label_smoothing, balance=not recipe.is_published
         )
-        self._cut = prefix_end(self.model) if self.recipe.name == "fast" else None
+        self._precision = self.options.precision or (
+            "float16" if self.devices.on_gpu and recipe.epochs else "float32"
+        )
 
     def run(self, head_is_trained: bool) -> Progress:
+        model, recipe, progress = self.model, self.recipe, Progress()
         checkpoint = self.devices.from_chief(self.folder.load_checkpoint())
-        cache = self._make_cache()
-        progress = Progress()
-        if self.recipe.starts_from_features and (cache or not checkpoint):
-            keep_head = head_is_trained and self.recipe.epochs > 0
-            self._start_from_features(progress, cache, fit=not (checkpoint or keep_head))
-        if self.recipe.epochs:
-            progress = self._train(progress, cache, checkpoint)
-        self._calibrate(progress)
-        return progress
-
-    def _make_cache(self) -> MapCache | None:
-        if self._cut is None or self._cut not in self.model.layers:
-            return None
-        if set(self.recipe.augment) - {"shift"}:
-            remark(
-                "These augmentations change the pixels, so the frozen blocks run in every epoch."
-            )
-            return None
-        image = spec_of(self.model).image
-        prefix = keras.Model(self.model.inputs[0], self._cut.output)
-        shape = self._cut.output.shape[1:]
-        if None in shape:
-            shape = prefix(np.zeros((1, image.height, image.width, prefix.input.shape[-1]))).shape[
-                1:
-            ]
-        images = len(self.data.train) + len(self._validation)
-        cache = MapCache.if_room(tuple(shape), images, self.folder.path)
-        if not self.devices.all_agree(cache is not None):
-            remark(
-                "There is no room on disk to cache the frozen blocks, so they run in every epoch."
-            )
-            return None
-        return cache
-
-    def _start_from_features(self, progress: Progress, cache: MapCache | None, fit: bool) -> None:
-        """Epoch 0: the network as it came, under a head fitted to its features."""
-        started, head, train = time.monotonic(), self._head, self.data.train
-        outputs = {"features": head.input} | (
-            {"maps": self._cut.output} if cache and self._cut else {}
+        cut = prefix_end(model) if recipe.name == "fast" else None
+        self._body, self._inputs = self._body_and_inputs(cut)
+        channels = self._body.inputs[0].shape[-1]
+        self._map_body = self.devices.mapper(
+            lambda inputs: self._body(as_input(inputs, channels), training=False)
         )
-        extractor = Extractor(keras.Model(self.model.inputs[0], outputs), self.devices, cache)
-        sample = _stratified_sample(self._truth, _MOST_IMAGES_FOR_HEAD)
-        if cache or fit:
-            features = extractor.features(train, sample, "Extracting features")
-        if fit:
-            kernel, bias = fit_head(features, self._truth[sample], head.units, self._objective)
-            assign(head.weights, self.devices.from_chief([kernel, bias])[: len(head.weights)])
-        rows = np.arange(len(self._validation))
-        features = extractor.features(self.data.validation, rows, "Validating")
-        logits = features @ head.kernel.numpy() + (head.bias.numpy() if head.use_bias else 0)
-        seconds = round(time.monotonic() - started, 1)
-        progress.history.append(
-            {"epoch": 0, **self._validation.figures(logits), "seconds": seconds}
-        )
-        progress.best_logits = logits
-        remark(f"{'Head alone' if fit else 'Before training'}: {describe(progress.history[0])}")
 
-    def _train(self, progress: Progress, cache: MapCache | None, checkpoint: list) -> Progress:
-        model, recipe, train = self.model, self.recipe, self.data.train
-        if cache:
-            body = rest_after(model, self._cut)
-            inputs = cache.inputs(len(train), shift="shift" in recipe.augment)
-        else:
-            body = keras.Model(model.inputs[0], self._head.input)
-            image = spec_of(model).image
-            fill = preprocessing_of(model).mean.clip(0, 255)
-            augmentation = Augmentation(recipe.augment, (image.height, image.width), fill)
-            inputs = pixel_inputs(train, self.data.validation, recipe, augmentation)
-
-        frozen = layers_up_to(model, self._cut) if self._cut else []
-        if recipe.freezes_norms:
-            frozen += [
-                n for n in all_layers(model) if isinstance(n, keras.layers.BatchNormalization)
-            ]
-        precision = self.options.precision or ("float16" if self.devices.on_gpu else "float32")
         with configured(
             model,
-            frozen=frozen,
-            policy=PRECISIONS[precision],
+            frozen=layers_up_to(model, cut) if cut else [],
+            policy=PRECISIONS[self._precision],
             dropout=recipe.dropout,
             memory_efficient=self.memory_efficient,
         ):
-            scale_loss = precision == "float16"
-            learner = Learner(body, self._head, self._objective, recipe, self.devices, scale_loss)
-            batches = Batches(inputs, self._truth, recipe, self.devices, self.options.seed or 0)
-            with _listening(self.callbacks, model, learner, recipe, batches) as callbacks:
-                loop = Loop(
-                    learner,
-                    batches,
-                    self._validation,
-                    recipe,
-                    self.devices,
-                    self.folder,
-                    callbacks,
-                    self.options.patience,
-                    progress,
-                )
-                return loop.run(checkpoint)
+            if recipe.epochs:
+                if recipe.fits_head and not checkpoint:
+                    self._start(progress, head_is_trained)
+                progress = self._train(progress, checkpoint)
+            if recipe.fits_head:
+                self._finish(progress)
+        self._calibrate(progress)
+        return progress
+
+    def _body_and_inputs(self, cut: keras.Layer | None) -> tuple[keras.Model, Inputs]:
+        """The part of the network that runs in each epoch, and what it is fed."""
+        model, augment = self.model, self.recipe.augment
+        if cut and augment:
+            remark("Augmentation changes the pixels, so the frozen blocks run in every epoch.")
+        elif cut in model.layers and cut is not None:
+            prefix = keras.Model(model.inputs[0], cut.output)
+            if inputs := cached_inputs(prefix, self.data, self.devices, self.folder.path):
+                return keras.Model(cut.output, self._head.input), inputs
+        image, fill = spec_of(model).image, preprocessing_of(model).mean.clip(0, 255)
+        augmentation = Augmentation(augment, (image.height, image.width), fill)
+        inputs = pixel_inputs(self.data.train, self.data.validation, self.recipe, augmentation)
+        return keras.Model(model.inputs[0], self._head.input), inputs
+
+    def _features(self, load: Load, rows: np.ndarray) -> np.ndarray:
+        return np.concatenate(list(self._map_body(lambda indices: load(rows[indices]), len(rows))))
+
+    def _validation_logits(self) -> np.ndarray:
+        if not len(self._validation):
+            return np.empty(0)
+        features = self._features(self._inputs.validation, np.arange(len(self._validation)))
+        return np.asarray(logits_from(self._head, features))
+
+    def _fit_head(self, how: HeadFit) -> None:
+        rows = how.sample(self._truth, self._head.units)
+        with progress_bar("Fitting the head", len(rows)) as advance:
+
+            def load(indices: np.ndarray) -> np.ndarray:
+                advance(len(indices))
+                return self._inputs.train(indices)
+
+            features = self._features(load, rows).astype(np.float32)
+        fitted = how.fit(features, self._truth[rows], self._head.units, self._objective)
+        assign(self._head.weights, self.devices.from_chief(fitted)[: len(self._head.weights)])
+
+    def _note(self, progress: Progress, epoch: int, title: str, started: float) -> bool:
+        """Validate the model as it stands. True if it is the best so far."""
+        logits = self._validation_logits()
+        seconds = round(time.monotonic() - started, 1)
+        record = {
+            "epoch": epoch,
+            "phase": title,
+            **self._validation.figures(logits),
+            "seconds": seconds,
+        }
+        remark(f"{title.capitalize()}: {describe(record)}")
+        return progress.add(record, logits)
+
+    def _start(self, progress: Progress, head_is_trained: bool) -> None:
+        """Epoch 0. A random head would send large, meaningless gradients into good features."""
+        started = time.monotonic()
+        if not head_is_trained:
+            equalise_features(self.model)
+            self._fit_head(STARTING)
+        self._note(progress, 0, "start", started)
+
+    def _finish(self, progress: Progress) -> None:
+        """Solve for the head exactly. A few epochs of small steps leave it points short of that."""
+        started, stepped = time.monotonic(), values_of(self._head.weights)
+        self._fit_head(FINAL)
+        epoch = progress.best["epoch"] if progress.history else 0
+        if not self._note(progress, epoch, "final head", started):
+            assign(self._head.weights, stepped)
+
+    def _train(self, progress: Progress, checkpoint: Sequence[np.ndarray]) -> Progress:
+        recipe, scale_loss = self.recipe, self._precision == "float16"
+        learner = Learner(self._body, self._head, self._objective, recipe, self.devices, scale_loss)
+        batches = Batches(self._inputs, self._truth, recipe, self.devices, self.options.seed or 0)
+        with _listening(self.callbacks, self.model, learner, recipe, batches) as callbacks:
+            loop = Loop(
+                learner=learner,
+                batches=batches,
+                validation=self._validation,
+                validation_logits=self._validation_logits,
+                recipe=recipe,
+                devices=self.devices,
+                folder=self.folder,
+                callbacks=callbacks,
+                patience=self.options.patience,
+                progress=progress,
+            )
+            return loop.run(checkpoint)
 
     def _calibrate(self, progress: Progress) -> None:
         """Put the temperature into the head's weights, where every user of the model gets it."""
         if not len(self._validation):
             return
         temperature = progress.best["temperature"]
-        assign(self._head.weights, [weight.numpy() / temperature for weight in self._head.weights])
+        assign(self._head.weights, [value / temperature for value in values_of(self._head.weights)])
         if self._labels.multi_label:
             probabilities = np.asarray(activate(progress.best_logits / temperature, self._labels))
             thresholds = fit_thresholds(probabilities, self._validation.truth)
@@ -181,20 +186,7 @@ def _listening(
     # Set past Keras's tracking, or the optimiser's state would be saved with the model.
     vars(model)["optimizer"] = learner.optimizer
     try:
-        yield keras.callbacks.CallbackList(
-            list(callbacks),
-            model=model,
-            epochs=recipe.epochs,
-            steps=batches.steps_per_epoch,
-            verbose=0,
-        )
+        sizes = {"epochs": recipe.epochs, "steps": batches.steps_per_epoch}
+        yield keras.callbacks.CallbackList(list(callbacks), model=model, verbose=0, **sizes)
     finally:
         vars(model)["optimizer"] = own_optimizer
-
-
-def _stratified_sample(truth: np.ndarray, most: int) -> np.ndarray:
-    """Evenly spaced rows of the data sorted by label, in their original order."""
-    by_label = np.lexsort(np.atleast_2d(truth.T))
-    return np.sort(
-        by_label[np.linspace(0, len(truth) - 1, min(most, len(truth))).round().astype(int)]
-    )

@@ -29,7 +29,6 @@ class Recipe:
     gentle_first_steps: int = 0
     label_smoothing: float = 0.1
     dropout: float | None = None
-    freezes_norms: bool = False
     # Small data gets more epochs, until it has had this many steps.
     least_steps: int = 0
     steps: int | None = None
@@ -41,7 +40,7 @@ class Recipe:
         return self.name == "paper"
 
     @property
-    def starts_from_features(self) -> bool:
+    def fits_head(self) -> bool:
         return self.name in ("head", "fast", "full")
 
     def rate_factor(self, step: int, steps: int) -> float:
@@ -56,7 +55,7 @@ class Recipe:
 
 _OURS = {
     "head": Recipe("head", 0, 16, 0.0),
-    "fast": Recipe("fast", 3, 16, 2e-4, augment=("shift",), freezes_norms=True, least_steps=60),
+    "fast": Recipe("fast", 2, 16, 3e-4, least_steps=60),
     "full": Recipe("full", 5, 16, 2e-4, augment=("crop", "colour"), least_steps=60),
     "scratch": Recipe(
         "scratch", 15, 64, 5e-3, weight_decay=0.05, augment=("shift",), least_steps=500

@@ -7,13 +7,11 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from densenet_keras.models.anatomy import all_layers, as_input
+from densenet_keras.models.anatomy import all_layers, as_input, logits_from
 from densenet_keras.training.devices import Devices
 from densenet_keras.training.objective import Objective
 from densenet_keras.training.optimizer import FusedOptimizer
 from densenet_keras.training.recipes import Recipe
-
-_VALIDATION_BATCH = 16
 
 
 class Learner:
@@ -53,7 +51,6 @@ class Learner:
         self._apply = self._on_replicas(lambda g: self._updater.apply(g, self._trainable))
         self._add = self._on_replicas(lambda a, b: list(map(tf.add, a, b)))
         self._observe = self._on_replicas(lambda inputs: self._logits(inputs, training=True))
-        self._infer = devices.mapper(lambda x: self._logits(x, training=False), _VALIDATION_BATCH)
 
     def _on_replicas(self, function: Callable) -> Callable:
         function = tf.autograph.experimental.do_not_convert(function)
@@ -63,8 +60,7 @@ class Learner:
 
     def _logits(self, inputs: tf.Tensor, training: bool) -> tf.Tensor:
         features = self._body(as_input(inputs, self._body.inputs[0].shape[-1]), training=training)
-        logits = tf.cast(features, tf.float32) @ self._head.kernel.value
-        return logits + self._head.bias.value if self._head.use_bias else logits
+        return logits_from(self._head, features)
 
     def _gradients(self, inputs: tf.Tensor, truth: tf.Tensor) -> tuple[tf.Tensor, list[tf.Tensor]]:
         variables = [weight.value for weight in self._trainable]
@@ -86,29 +82,26 @@ class Learner:
             self._apply(gradients)
         return total
 
-    def measure_statistics(self, batches: Iterable[Any]) -> None:
-        """Replace the moving statistics, which lag behind the weights, by those of some batches."""
-        if not self._norms:
-            return
+    def settle_statistics(self, batches: Sequence[Any]) -> None:
+        """Make the moving statistics equal on all replicas; given batches, measure them afresh."""
         moving = [v for norm in self._norms for v in (norm.moving_mean, norm.moving_variance)]
-        assign(moving, [np.zeros(variable.shape, np.float32) for variable in moving])
-        count = 0
-        for inputs in batches:
-            self._observe(inputs)
-            count += 1
-        # An average that started from zero falls short by a known factor.
-        filled = np.repeat([1 - norm.momentum**count for norm in self._norms], 2)
-        measured = self._mean_over_replicas(moving)
-        assign(moving, [value / share for value, share in zip(measured, filled, strict=True)])
+        if not moving:
+            return
+        filled = np.ones(len(moving))
+        if batches:
+            assign(moving, [np.zeros(variable.shape, np.float32) for variable in moving])
+            for inputs in batches:
+                self._observe(inputs)
+            # An average that started from zero falls short by a known factor.
+            filled = np.repeat([1 - norm.momentum ** len(batches) for norm in self._norms], 2)
+        means = self._mean_over_replicas(moving)
+        assign(moving, [mean / share for mean, share in zip(means, filled, strict=True)])
 
     def _mean_over_replicas(self, variables: Sequence[keras.Variable]) -> list[np.ndarray]:
         strategy = self._devices.strategy
         joined = strategy.run(lambda: tf.concat([variable.value for variable in variables], 0))
         ends = np.cumsum([variable.shape[0] for variable in variables])
         return np.split(strategy.reduce("MEAN", joined, axis=None).numpy(), ends[:-1])
-
-    def logits(self, load: Callable[[np.ndarray], np.ndarray], count: int) -> np.ndarray:
-        return np.concatenate(list(self._infer(load, count)))
 
 
 def values_of(variables: Sequence[keras.Variable]) -> list[np.ndarray]:

@@ -1,3 +1,4 @@
+import math
 import subprocess
 import sys
 import zipfile
@@ -9,6 +10,7 @@ import pytest
 import densenet_keras as dk
 from densenet_keras.inference.folding import folded_network
 from densenet_keras.models import probabilities, spec_of
+from densenet_keras.models.anatomy import replay
 from densenet_keras.models.layers import Composite
 from tests.support import randomise, tiny_model
 
@@ -17,12 +19,19 @@ QUICK = {"densenet121", "densenet-40-12", "densenet-bc-100-12", "resnet18", "res
 
 
 def multiply_adds(model):
-    twin = dk.to_stock_layers(model) if any(isinstance(x, Composite) for x in model.layers[2:]) else model
-    return sum(
-        int(np.prod(layer.kernel.shape) * np.prod(layer.output.shape[1:-1]))
-        for layer in twin.layers
-        if hasattr(layer, "kernel")
-    )
+    """As the papers count them, on the textbook form."""
+    counts = []
+
+    def call(operation, *arguments, **keywords):
+        if isinstance(operation, Composite):
+            return operation.textbook(arguments[0], call)
+        outputs = operation(*arguments, **keywords)
+        if hasattr(operation, "kernel"):
+            counts.append(math.prod(operation.kernel.shape) * math.prod(outputs.shape[1:-1]))
+        return outputs
+
+    replay(model, model.input, call)
+    return sum(counts)
 
 
 @pytest.mark.parametrize(
@@ -111,7 +120,12 @@ def test_our_backbone_under_a_users_head_fits_saves_and_predicts(tmp_path):
     backbone = dk.create_model("densenet-bc-10-4", include_top=False, pooling="avg")
     backbone.trainable = False
     frozen = backbone.get_weights()
-    own = [keras.layers.RandomFlip(), backbone, keras.layers.Dense(6, "relu"), keras.layers.Dense(3)]
+    own = [
+        keras.layers.RandomFlip(),
+        backbone,
+        keras.layers.Dense(6, "relu"),
+        keras.layers.Dense(3),
+    ]
     model = keras.Sequential([keras.Input((32, 32, 3)), *own, keras.layers.Softmax()])
     model.compile("adam", "sparse_categorical_crossentropy")
     model.fit(PIXELS, np.arange(3), batch_size=2, verbose=0)
@@ -132,23 +146,33 @@ stock = keras.saving.load_model("stock.keras")
 import densenet_keras.models
 ours = keras.saving.load_model("ours.keras")
 pixels = np.full((1, 32, 32, 3), 90.0)
-print(np.allclose(ours(pixels), stock(pixels), atol=1e-5), *densenet_keras.models.spec_of(ours).labels.names)
+print(np.allclose(ours(pixels), stock(pixels), atol=1e-5))
+print(*densenet_keras.models.spec_of(ours).labels.names)
 """
-    result = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True)
+    result = subprocess.run(
+        [sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True
+    )
     assert result.stdout.split() == ["True", "blue", "green", "red"], result.stderr
 
 
 def test_a_model_from_a_newer_release_is_refused(tmp_path):
     tiny_model().save(tmp_path / "now.keras")
-    with zipfile.ZipFile(tmp_path / "now.keras") as now, zipfile.ZipFile(tmp_path / "new.keras", "w") as new:
+    with (
+        zipfile.ZipFile(tmp_path / "now.keras") as now,
+        zipfile.ZipFile(tmp_path / "new.keras", "w") as new,
+    ):
         for name in now.namelist():
-            new.writestr(name, now.read(name).replace(b'"format_version": 1', b'"format_version": 99'))
-    with pytest.raises(dk.InputError, match="format version 99.*Upgrade"):
+            new.writestr(
+                name, now.read(name).replace(b'"format_version": 1', b'"format_version": 99')
+            )
+    with pytest.raises(dk.InputError, match=r"format version 99.*Upgrade"):
         dk.load_model(tmp_path / "new.keras")
 
 
 def test_loading_runs_no_code_from_the_file(tmp_path):
-    keras.Sequential([keras.Input((2,)), keras.layers.Lambda(lambda x: x)]).save(tmp_path / "a.keras")
+    keras.Sequential([keras.Input((2,)), keras.layers.Lambda(lambda x: x)]).save(
+        tmp_path / "a.keras"
+    )
     with pytest.raises(dk.InputError, match="Lambda"):
         dk.load_model(tmp_path / "a.keras")
 

@@ -38,7 +38,9 @@ def test_a_model_fed_by_preprocess_input_converts_and_exports(tmp_path):
 def test_a_model_that_scales_its_own_input_keeps_its_outputs(scaling, tmp_path):
     original = with_own_head(scaling)
     dk.from_keras_applications(original, NAMES).save(tmp_path / "a.keras")
-    np.testing.assert_allclose(dk.load_model(tmp_path / "a.keras")(PIXELS), original(PIXELS), atol=1e-5)
+    np.testing.assert_allclose(
+        dk.load_model(tmp_path / "a.keras")(PIXELS), original(PIXELS), atol=1e-5
+    )
 
 
 def test_steps_that_cannot_be_carried_over_are_refused():

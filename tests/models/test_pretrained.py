@@ -75,8 +75,13 @@ def test_weights_that_do_not_fit_are_refused():
 
 def test_without_network_or_cache_the_error_says_what_to_download(tmp_path, photos):
     offline = {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path), "KERAS_HOME": str(tmp_path)}
-    result = run_cli("train", photos, "--out", tmp_path / "run", "--model", "resnet18", env=os.environ | offline)
+    result = run_cli(
+        "train", photos, "--out", tmp_path / "run", "--model", "resnet18", env=os.environ | offline
+    )
     assert result.returncode == 1
-    assert "https://huggingface.co/timm/resnet18.a1_in1k/resolve/main/model.safetensors" in result.stderr
+    assert (
+        "https://huggingface.co/timm/resnet18.a1_in1k/resolve/main/model.safetensors"
+        in result.stderr
+    )
     assert str(tmp_path / "models/timm/resnet18.a1_in1k/model.safetensors") in result.stderr
     assert "Traceback" not in result.stderr

@@ -20,28 +20,6 @@ SEND_FILE = """([type, base64]) => {
 }"""
 
 
-@pytest.fixture(scope="module")
-def browser():
-    from playwright.sync_api import sync_playwright
-
-    executable = tool("chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=executable)
-
-
-@pytest.fixture
-def page(browser):
-    """Fails the test on a script error, an alert or a request to another host."""
-    problems = []
-    with browser.new_context(permissions=["clipboard-read", "clipboard-write"]) as context:
-        page = context.new_page()
-        page.on("pageerror", lambda error: problems.append(error))
-        page.on("dialog", lambda dialog: (problems.append(dialog.message), dialog.dismiss()))
-        page.on("request", lambda sent: "//127.0.0.1:" in sent.url or problems.append(sent.url))
-        yield page
-    assert not problems
-
-
 def choose(page, **files):
     chosen = [{"name": n, "mimeType": "image/jpeg", "buffer": data} for n, data in files.items()]
     page.set_input_files("#files", chosen)

@@ -26,7 +26,9 @@ def as_if_pretrained():
 
 
 def changed_layers(model, before):
-    changed = {w.path for w, old in zip(model.weights, before, strict=True) if not np.array_equal(w, old)}
+    changed = {
+        w.path for w, old in zip(model.weights, before, strict=True) if not np.array_equal(w, old)
+    }
     return {layer.name for layer in model.layers if changed & {w.path for w in layer.weights}}
 
 
@@ -45,7 +47,14 @@ def test_random_weights_are_trained_whole_and_work_after_a_short_run(scratch_run
 
 def test_the_run_folder_holds_the_record(scratch_run):
     names = {file.name for file in scratch_run.folder.iterdir()}
-    assert names == {"model.keras", "settings.json", "split.json", "history.json", "metrics.json"}
+    assert names == {
+        "model.keras",
+        "settings.json",
+        "split.json",
+        "history.json",
+        "metrics.json",
+        "report.html",
+    }
     history = json.loads((scratch_run.folder / "history.json").read_text())
     assert scratch_run.best_epoch == min(history, key=lambda epoch: epoch["val_loss"])["epoch"]
 
@@ -59,10 +68,14 @@ def test_nothing_is_overwritten(scratch_run, photos, tmp_path):
         dk.fine_tune(fresh(), photos, out=tmp_path)
 
 
-def test_an_earlier_run_is_trained_further_on_other_classes_and_sizes(scratch_run, photos, tmp_path):
+def test_an_earlier_run_is_trained_further_on_other_classes_and_sizes(
+    scratch_run, photos, tmp_path
+):
     shutil.copytree(photos / "train/red", tmp_path / "data/warm")
     shutil.copytree(photos / "train/blue", tmp_path / "data/cold")
-    run = dk.fine_tune(scratch_run.folder, tmp_path / "data", out=tmp_path / "run", image_size=40, epochs=1)
+    run = dk.fine_tune(
+        scratch_run.folder, tmp_path / "data", out=tmp_path / "run", image_size=40, epochs=1
+    )
     spec = spec_of(dk.load_model(tmp_path / "run"))
     assert (spec.labels.names, spec.image.height) == (("cold", "warm"), 40)
     assert (run.settings["recipe"]["name"], run.evaluation.accuracy) == ("fast", 1)
@@ -78,7 +91,9 @@ class LastWeights(keras.callbacks.Callback):
 
 
 @pytest.mark.parametrize("room", [True, False])
-def test_fast_trains_only_the_last_two_blocks_with_or_without_a_cache(room, photos, monkeypatch, capsys):
+def test_fast_trains_only_the_last_two_blocks_with_or_without_a_cache(
+    room, photos, monkeypatch, capsys
+):
     if not room:
         monkeypatch.setattr(Scratch, "with_room_for", lambda size, folder: None)
     model, last = as_if_pretrained(), LastWeights()
@@ -104,8 +119,10 @@ def test_the_best_epoch_is_kept_and_patience_stops_the_run(photos):
             head = self.model.get_layer("predictions")
             head.kernel.assign(-np.abs(head.kernel))
 
-    run = dk.fine_tune(as_if_pretrained(), photos, recipe="full", epochs=5, patience=2, callbacks=[Spoil()])
-    assert (run.best_epoch, len(run.history)) == (0, 3)
+    run = dk.fine_tune(
+        as_if_pretrained(), photos, recipe="full", epochs=5, patience=2, callbacks=[Spoil()]
+    )
+    assert (run.best_epoch, run.history[-2]["epoch"]) == (0, 2)
     assert run.evaluation.accuracy > 0.8
 
 
@@ -121,7 +138,9 @@ def test_the_layers_that_the_user_froze_stay_frozen(photos):
 def test_multi_label_data_gets_sigmoids_and_thresholds(tmp_path):
     random = np.random.default_rng(0)
     marks = random.random((120, 3)) < (0.5, 0.3, 0.15)
-    images = (random.integers(0, 60, (120, 32, 32, 3)) + 180 * marks[:, None, None]).astype(np.uint8)
+    images = (random.integers(0, 60, (120, 32, 32, 3)) + 180 * marks[:, None, None]).astype(
+        np.uint8
+    )
     data = dk.load_dataset((images, marks.astype(int)), class_names=["r", "g", "b"])
     model = fresh(classes=3)
     assert dk.fine_tune(model, data, epochs=5).evaluation.mean_auroc > 0.95
@@ -150,7 +169,9 @@ def test_a_rare_class_is_not_ignored():
 
 def test_the_paper_recipe_uses_every_image_and_keeps_the_last_epoch(photos):
     run = dk.fine_tune(fresh(), photos, recipe="paper", augment="none", epochs=4, batch_size=64)
-    assert [epoch["learning_rate"] for epoch in run.history] == pytest.approx([0.1, 0.1, 0.01, 0.001])
+    assert [epoch["learning_rate"] for epoch in run.history] == pytest.approx(
+        [0.1, 0.1, 0.01, 0.001]
+    )
     assert (run.best_epoch, run.settings["recipe"]["dropout"]) == (4, 0.2)
     assert "val_loss" not in run.history[-1]
 
@@ -160,7 +181,9 @@ def test_the_paper_recipe_for_imagenet_sized_input(photos):
     run = dk.fine_tune(model, photos, recipe="paper", epochs=1)
     assert "inception-crop" in run.settings["recipe"]["augment"]
     assert spec_of(model).image.crop == 0.875
-    np.testing.assert_allclose(run.evaluation.probabilities, dk.evaluate(model, photos).probabilities)
+    np.testing.assert_allclose(
+        run.evaluation.probabilities, dk.evaluate(model, photos).probabilities
+    )
 
 
 @pytest.mark.parametrize("precision", ["float16", "bfloat16"])
@@ -176,7 +199,7 @@ def test_a_nan_loss_stops_the_run_and_keeps_a_good_checkpoint(photos, tmp_path):
         def on_epoch_end(self, epoch, logs):
             self.model.optimizer.learning_rate = 1e30
 
-    with pytest.raises(dk.DenseNetKerasError, match="NaN.*--learning-rate"):
+    with pytest.raises(dk.DenseNetKerasError, match=r"NaN.*--learning-rate"):
         dk.fine_tune(fresh(), photos, out=tmp_path, callbacks=[Explode()], **SHORT)
     counters, *arrays = np.load(tmp_path / "checkpoint.npz").values()
     assert len(json.loads(counters.item())["history"]) == 1
@@ -188,7 +211,7 @@ def test_running_out_of_memory_names_the_options_that_help(photos):
         def on_train_begin(self, logs):
             tf.fill((2**24, 2**24), 1.0)
 
-    with pytest.raises(dk.DenseNetKerasError, match="--memory-efficient.*--batch-size"):
+    with pytest.raises(dk.DenseNetKerasError, match=r"--memory-efficient.*--batch-size"):
         dk.fine_tune(fresh(), photos, callbacks=[Greedy()])
 
 
@@ -196,7 +219,10 @@ def test_tensorboard_gets_each_epoch(photos, tmp_path):
     dk.fine_tune(fresh(), photos, out=tmp_path, tensorboard=True, **SHORT)
     (log,) = (tmp_path / "tensorboard").iterdir()
     events = [tf.compat.v1.Event.FromString(r.numpy()) for r in tf.data.TFRecordDataset(log)]
-    assert [e.step for e in events for value in e.summary.value if value.tag == "val_loss"] == [1, 2]
+    assert [e.step for e in events for value in e.summary.value if value.tag == "val_loss"] == [
+        1,
+        2,
+    ]
 
 
 @pytest.mark.parametrize(

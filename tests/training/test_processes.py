@@ -16,10 +16,11 @@ import densenet_keras as dk
 from tests.training.trainee import train
 
 RECIPES = [
-    {"recipe": "fast"},
+    {"recipe": "fast", "frozen_norms": True},
     {"recipe": "full", "frozen_norms": True},
     {"recipe": "head"},
     {"recipe": "scratch", "accumulate": 2},
+    {"recipe": "fast", "seed": 1},
     {"recipe": "paper", "precision": "float16"},
 ]
 WITH_FROZEN_NORMS = 3
@@ -91,20 +92,22 @@ def test_two_devices(count, jobs, on_one_device):
 @pytest.mark.slow
 def test_two_workers(jobs, on_one_device, tmp_path):
     def jobs_of(worker):
-        return [{**job, "out": tmp_path / str(worker) / job["recipe"]} for job in jobs]
+        return [{**job, "out": tmp_path / str(worker) / str(n)} for n, job in enumerate(jobs)]
 
     chief, other = results_of(*start_workers(jobs_of))
     assert len(chief) == len(jobs)
     assert [run["weights"] for run in chief] == [run["weights"] for run in other]
     assert_like_one_device(chief, on_one_device)
-    assert (tmp_path / "0/fast/model.keras").exists() and not (tmp_path / "1").exists()
+    assert (tmp_path / "0/0/model.keras").exists() and not (tmp_path / "1").exists()
 
 
 @pytest.mark.slow
 def test_workers_resume_after_one_dies(photos, tmp_path):
     job = {"data": photos, "recipe": "scratch", **SHORT}
     mishaps = [None, ("SIGKILL", 7)]
-    chief, victim = start_workers(lambda i: [{**job, "out": tmp_path / "run", "mishap": mishaps[i]}])
+    chief, victim = start_workers(
+        lambda i: [{**job, "out": tmp_path / "run", "mishap": mishaps[i]}]
+    )
     try:
         assert victim.wait(300) == -9
         assert chief.wait(300) != 0

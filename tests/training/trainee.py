@@ -32,7 +32,9 @@ class Mishap(keras.callbacks.Callback):
         if self.kind in ("SIGKILL", "SIGINT"):
             os.kill(os.getpid(), getattr(signal, self.kind))
         # Past this size a write fails, as on a full disk, or the kernel ends the process mid-file.
-        signal.signal(signal.SIGXFSZ, signal.SIG_IGN if self.kind == "full disk" else signal.SIG_DFL)
+        signal.signal(
+            signal.SIGXFSZ, signal.SIG_IGN if self.kind == "full disk" else signal.SIG_DFL
+        )
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
 
@@ -68,7 +70,9 @@ def main(jobs, cpus=1):
     loop.CHECKPOINT_SECONDS = 0
     if cpus > 1:
         logical = [tf.config.LogicalDeviceConfiguration()] * cpus
-        tf.config.set_logical_device_configuration(tf.config.list_physical_devices("CPU")[0], logical)
+        tf.config.set_logical_device_configuration(
+            tf.config.list_physical_devices("CPU")[0], logical
+        )
     mirrored = [f"CPU:{index}" for index in range(cpus)]
     strategy = tf.distribute.MirroredStrategy(mirrored) if cpus > 1 else dk.get_strategy()
     for job in jobs:
