@@ -60,7 +60,9 @@ def test_heat_maps_work_on_a_resnet_under_a_users_head():
     model = keras.Sequential([keras.Input((32, 32, 3)), backbone, keras.layers.Dense(2, "softmax")])
     (heat_map,) = dk.grad_cam(model, red_in_the_top_right())
     assert heat_map.values.shape == (8, 8)
-    assert heat_map.score == pytest.approx(dk.predict(model, red_in_the_top_right())[0].scores[0])
+    assert heat_map.score == pytest.approx(
+        dk.predict(model, red_in_the_top_right())[0].scores[0], abs=1e-4
+    )
 
 
 def test_explain_draws_every_readable_image_and_overwrites_none(run, photos, tmp_path):

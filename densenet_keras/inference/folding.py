@@ -17,7 +17,7 @@ from tensorflow.python.framework.convert_to_constants import convert_variables_t
 
 from densenet_keras.models import head_of, kernels, spec_of
 from densenet_keras.models.anatomy import activate, as_input, call_for_inference, replay
-from densenet_keras.models.layers import Composite
+from densenet_keras.models.layers import Composite, Convolution
 
 Network = tf.types.experimental.ConcreteFunction
 
@@ -60,7 +60,7 @@ def _computed(structure: Any) -> Any:
 
 def _is_plain_convolution(layer: Any) -> bool:
     return (
-        type(layer) is layers.Conv2D
+        type(layer) in (layers.Conv2D, Convolution)
         and layer.activation is keras.activations.linear
         and (layer.groups, tuple(layer.dilation_rate)) == (1, (1, 1))
     )

@@ -57,6 +57,7 @@ def assemble(
     stem: Stem,
     smallest_side: int,
     network: str,
+    longest_path: int = 0,
     include_top: bool = True,
     weights: str | PathLike[str] | None = None,
     input_shape: Sequence[int | None] | None = None,
@@ -86,7 +87,7 @@ def assemble(
         mean, std = (sum(mean) / 3,), (sum(std) / 3,)
 
     images = keras.Input((height, width, channels), name="images")
-    x = body(Preprocessing(spec, mean, std, name="preprocessing")(images))
+    x = body(Preprocessing(spec, mean, std, longest_path, name="preprocessing")(images))
     if include_top or pooling == "avg":
         x = layers.GlobalAveragePooling2D(name="avg_pool")(x)
     elif pooling == "max":

@@ -79,5 +79,6 @@ def FractalNet(
         stem="cifar",
         smallest_side=2 ** len(filters),
         network="fractalnet",
+        longest_path=2 * len(filters) * 2**columns,
         **options,
     )

@@ -1,10 +1,12 @@
 """Operations on maps (batch x height x width x channels), each in its fastest stock form."""
 
+from collections.abc import Callable
 from typing import Any
 from weakref import WeakValueDictionary
 
 import keras
 import tensorflow as tf
+from tensorflow.python.util._pywrap_util_port import IsMklEnabled
 
 _UNIT_STRIDES = [1, 1, 1, 1]
 _SLIDING = {"strides": _UNIT_STRIDES, "padding": "SAME"}
@@ -85,8 +87,24 @@ def scale_and_shift(x: tf.Tensor, scale: tf.Tensor, shift: tf.Tensor) -> tf.Tens
     return tf.raw_ops.BiasAdd(value=scaled, bias=shift)
 
 
+def never_alone(convolution: Callable[[tf.Tensor], tf.Tensor], x: tf.Tensor) -> tf.Tensor:
+    """Convolve a lone image as a batch of two.
+
+    Given one image and a kernel that is not a constant, oneDNN picks a reference loop that is
+    some 300 times slower.
+    """
+    if x.shape[0] not in (1, None) or not (IsMklEnabled() and suits_cpu_forms(x)):
+        return convolution(x)
+    images = tf.shape(x)[0]
+    repeated = tf.tile(x, (1 + tf.cast(images == 1, tf.int32), 1, 1, 1))
+    repeated.set_shape((None, *x.shape[1:]))
+    outputs = convolution(repeated)[:images]
+    outputs.set_shape((x.shape[0], None, None, None))
+    return outputs
+
+
 def convolve(x: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
-    return tf.raw_ops.Conv2D(input=x, filter=kernel, **_SLIDING)
+    return never_alone(lambda x: tf.raw_ops.Conv2D(input=x, filter=kernel, **_SLIDING), x)
 
 
 def input_gradient(x: tf.Tensor, kernel: tf.Tensor, upstream: tf.Tensor) -> tf.Tensor:

@@ -1,6 +1,8 @@
 """The pieces that every family shares."""
 
+import sys
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import keras
@@ -34,10 +36,17 @@ class Preprocessing(Composite):
     """Standardises pixels in 0-255, and carries the model's spec."""
 
     def __init__(
-        self, spec: ModelSpec, mean: Sequence[float], std: Sequence[float], **kwargs: Any
+        self,
+        spec: ModelSpec,
+        mean: Sequence[float],
+        std: Sequence[float],
+        longest_path: int = 0,
+        **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.spec = spec
+        self.spec, self.longest_path = spec, longest_path
+        # Keras recurses through a graph, to build it and to load it. ResNet-1202 is 4,000 deep.
+        sys.setrecursionlimit(max(sys.getrecursionlimit(), longest_path + 300))
         self.set_statistics(mean, std)
 
     def set_statistics(self, mean: Sequence[float], std: Sequence[float]) -> None:
@@ -55,8 +64,12 @@ class Preprocessing(Composite):
         return input_shape
 
     def get_config(self) -> dict[str, Any]:
-        statistics = {"mean": self.mean.tolist(), "std": self.std.tolist()}
-        return {**super().get_config(), "spec": self.spec.to_dict(), **statistics}
+        return super().get_config() | {
+            "spec": self.spec.to_dict(),
+            "mean": self.mean.tolist(),
+            "std": self.std.tolist(),
+            "longest_path": self.longest_path,
+        }
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "Preprocessing":
@@ -108,10 +121,23 @@ class FanOutNormal(keras.Initializer):
         return keras.ops.convert_to_tensor(values, dtype)
 
 
+@register
+class Convolution(layers.Conv2D):
+    """Keras's convolution, kept off oneDNN's slow path for single images."""
+
+    def convolution_op(self, inputs: Tensor, kernel: Tensor) -> Tensor:
+        convolve = partial(super().convolution_op, kernel=kernel)
+        return kernels.never_alone(convolve, inputs) if kernels.available() else convolve(inputs)
+
+
+# What each of our variants is a variant of.
+STOCK_LAYERS = {BatchNorm: layers.BatchNormalization, Convolution: layers.Conv2D}
+
+
 def convolution(filters: int, size: int, name: str, strides: int = 1, **kwargs: Any) -> keras.Layer:
     padding = "same" if strides == 1 else "valid"
     options = {"use_bias": False, "kernel_initializer": FanOutNormal(), **kwargs}
-    return layers.Conv2D(filters, size, strides, padding, name=name, **options)
+    return Convolution(filters, size, strides, padding, name=name, **options)
 
 
 def convolve(x: Tensor, filters: int, size: int, name: str, strides: int = 1) -> Tensor:

@@ -8,7 +8,7 @@ from keras import layers
 
 from densenet_keras.models.anatomy import all_layers, head_of, replay, spec_of, update_spec
 from densenet_keras.models.assembly import classifier, label_spec
-from densenet_keras.models.layers import BatchNorm, Composite, Tensor
+from densenet_keras.models.layers import STOCK_LAYERS, Composite, Tensor
 
 
 def call_copy(operation: Any, *arguments: Any, **keywords: Any) -> Tensor:
@@ -18,8 +18,7 @@ def call_copy(operation: Any, *arguments: Any, **keywords: Any) -> Tensor:
     config = operation.get_config()
     if isinstance(operation, layers.Conv2D):
         config["kernel_initializer"] = "zeros"
-    kind = layers.BatchNormalization if isinstance(operation, BatchNorm) else type(operation)
-    twin = kind.from_config(config)
+    twin = STOCK_LAYERS.get(type(operation), type(operation)).from_config(config)
     outputs = twin(*arguments, **keywords)
     twin.set_weights(operation.get_weights())
     return outputs

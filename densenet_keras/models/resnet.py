@@ -147,5 +147,6 @@ def ResNet(
         stem=stem,
         smallest_side=32 if stem == "imagenet" else 4,
         network=f"resnet{depths.get((tuple(blocks), bottleneck), '')}",
+        longest_path=16 * sum(blocks),
         **options,
     )

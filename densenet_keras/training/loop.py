@@ -100,7 +100,7 @@ class Loop:
                 "epoch": epoch + 1,
                 "phase": "training",
                 "loss": progress.epoch_loss / (last - first),
-                "learning_rate": float(self.learner.optimizer.learning_rate) * factor,
+                "learning_rate": float(self.learner.optimizer.learning_rate.numpy()) * factor,
                 **self.validation.figures(logits),
                 "seconds": round(time.monotonic() - started, 1),
             }

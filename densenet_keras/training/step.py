@@ -48,7 +48,7 @@ class Learner:
         if devices.on_gpu and not recomputes:
             gradients = tf.function(gradients, autograph=False, jit_compile=True)
         self._compute = self._on_replicas(gradients)
-        self._apply = self._on_replicas(lambda g: self._updater.apply(g, self._trainable))
+        self._apply = self._on_replicas(self._update)
         self._add = self._on_replicas(lambda a, b: list(map(tf.add, a, b)))
         self._observe = self._on_replicas(lambda inputs: self._logits(inputs, training=True))
 
@@ -69,6 +69,10 @@ class Learner:
             loss = tf.add_n([loss, *self._body.losses, *self._head.losses]) / self._shares
             scaled = self._updater.scale_loss(loss)
         return loss, tape.gradient(scaled, variables, unconnected_gradients="zero")
+
+    def _update(self, gradients: list[tf.Tensor]) -> None:
+        # Arguments have no device of their own, and reducing across workers needs one.
+        self._updater.apply(tf.identity_n(gradients), self._trainable)
 
     def step(self, batches: Iterable[Any], rate_factor: float) -> float:
         """One update from one or more distributed batches. Returns the mean loss."""

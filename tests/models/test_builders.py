@@ -6,6 +6,7 @@ import zipfile
 import keras
 import numpy as np
 import pytest
+import tensorflow as tf
 
 import densenet_keras as dk
 from densenet_keras.inference.folding import folded_network
@@ -109,6 +110,13 @@ def test_the_arguments_of_keras_applications():
     assert sizes == {"block1": (16, 24), "block2": (8, 12), "block3": (4, 6), "block4": (2, 3)}
     with pytest.raises(dk.InputError, match="at least 32 x 32"):
         build(input_shape=(16, 16, 3))
+
+
+def test_one_image_alone_gets_what_it_gets_in_a_batch():
+    model = tiny_model()
+    any_batch = tf.function(model, input_signature=[tf.TensorSpec((None, 32, 32, 3), tf.uint8)])
+    for call in (model, any_batch):
+        np.testing.assert_allclose(call(PIXELS[:1]), call(PIXELS)[:1], atol=1e-5)
 
 
 def test_a_grey_non_square_model_predicts_colour_photos(photos):

@@ -27,7 +27,7 @@ class Mishap(keras.callbacks.Callback):
         self.kind, self.step = kind, step
 
     def on_train_batch_end(self, batch, logs):
-        if int(self.model.optimizer.iterations) != self.step:
+        if self.model.optimizer.iterations.numpy() != self.step:
             return
         if self.kind in ("SIGKILL", "SIGINT"):
             os.kill(os.getpid(), getattr(signal, self.kind))
