@@ -9,7 +9,7 @@ from densenet_keras.catalog.presets import list_models
 from densenet_keras.errors import InputError
 
 # Name: (layers in each block, growth rate)
-IMAGENET_DENSENETS = {
+IMAGENET_DENSENETS: dict[str, tuple[tuple[int, ...], int]] = {
     "densenet121": ((6, 12, 24, 16), 32),
     "densenet161": ((6, 12, 36, 24), 48),
     "densenet169": ((6, 12, 32, 32), 32),
@@ -17,7 +17,7 @@ IMAGENET_DENSENETS = {
     "densenet264": ((6, 12, 64, 48), 32),
 }
 # Depth: (units in each stage, bottleneck)
-IMAGENET_RESNETS = {
+IMAGENET_RESNETS: dict[int, tuple[tuple[int, ...], bool]] = {
     18: ((2, 2, 2, 2), False),
     34: ((3, 4, 6, 3), False),
     50: ((3, 4, 6, 3), True),

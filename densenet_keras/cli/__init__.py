@@ -53,6 +53,8 @@ def _before_any_command(
 
 
 def main() -> None:
+    # A file name that the terminal's encoding lacks is still printed.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="densenet-keras")
     except (DenseNetKerasError, OSError) as error:

@@ -7,8 +7,6 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from densenet_keras.data import findings
 from densenet_keras.data.decoding import Decoded
 from densenet_keras.data.examples import SPLITS, Example, Listing, Problem, natural_order, some_of
@@ -126,24 +124,32 @@ class Dataset:
             )
 
     def hold_out(self, seed: int, fraction: float = 0.1) -> None:
-        """Move a stratified part of `train` to `validation`, unless that has images already."""
+        """Move a stratified part of `train` to `validation`, unless the data came with one.
+
+        After an earlier split, only classes that it lacks give up images.
+        """
         if not 0 < fraction < 1:
             raise InputError(f"The validation fraction is {fraction}. Give one between 0 and 1.")
-        if len(self.validation):
+        if len(self.validation) and not self._held_out:
             return
-        train = self.train
-        fingerprints = [self._decoded.fingerprints.get(row) for row in train.rows]
+        validated = {label for example in self.validation.examples for label in example.labels}
+        candidates = {
+            row: example
+            for row, example in zip(self.train.rows, self.train.examples, strict=True)
+            if not self._held_out or set(example.labels) - validated
+        }
+        rows, examples = list(candidates), candidates.values()
         ties = [
-            *findings.sharing(enumerate(fingerprints)),
-            *findings.sharing(enumerate(train.groups)),
+            *findings.sharing(enumerate(map(self._decoded.fingerprints.get, rows))),
+            *findings.sharing(enumerate(example.group for example in examples)),
         ]
-        chosen = choose_held_out([e.labels for e in train.examples], ties, seed, fraction)
-        if not chosen:
+        chosen = choose_held_out([e.labels for e in examples], ties, seed, fraction) if rows else []
+        if not chosen and not self._held_out:
             raise InputError(
                 f"{self.source} has too few different images or groups to hold any out for "
                 "validation. Add some, or give a validation split."
             )
-        self._held_out = {train.rows[position] for position in chosen}
+        self._held_out = self._held_out | {rows[position] for position in chosen}
         self._refresh()
 
     def save_split(self, path: str | os.PathLike) -> None:
@@ -156,10 +162,6 @@ class Dataset:
             self._held_out = {row for row in rows if self._listed[row].split == "train"}
             self._refresh()
         return bool(rows)
-
-    def labels_for(self, split: Split | str, names: Sequence[str]) -> np.ndarray:
-        """A split's labels, matched by name to a model's classes."""
-        return (self._splits()[split] if isinstance(split, str) else split).labels_by(names)
 
     def _splits(self) -> dict[str, Split]:
         return dict(zip(SPLITS, (self.train, self.validation, self.test), strict=True))

@@ -1,6 +1,7 @@
 """Running a model over a split."""
 
 from collections.abc import Iterable
+from copy import copy
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -26,9 +27,14 @@ def evaluate(model: PredictorSource, data: Dataset | Any) -> Evaluation:
         model: Anything that `predict` takes.
         data: A data set, or anything that `load_dataset` takes.
     """
-    data = data if isinstance(data, Dataset) else load_dataset(data)
+    data = copy(data) if isinstance(data, Dataset) else load_dataset(data)
     restore_split_of(model, data)
     name, split = split_to_score(data)
+    if name == "all":
+        remark(
+            "The data has no test or validation split. If the model was trained on it, this score "
+            "is too high; give the run folder as the model to score only what it held out."
+        )
     result = score(open_predictor(model), split, name, map(split.source, range(len(split))))
     if missing := sum(problem.kind == "missing" for problem in data.problems):
         remark(f"{missing:,} rows of the table name no file; `densenet-keras check` lists them.")

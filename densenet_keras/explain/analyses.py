@@ -1,4 +1,4 @@
-"""The papers' analyses, as arrays. `figures` draws them."""
+"""The papers' analyses, as arrays."""
 
 import keras
 import numpy as np

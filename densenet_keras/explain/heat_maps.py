@@ -52,7 +52,7 @@ class HeatMap:
         left, top, right, bottom = box.round().astype(int).tolist()
         size = (max(1, right - left), max(1, bottom - top))
         heat = Image.fromarray(self.values).resize(size, Image.Resampling.BICUBIC)
-        levels = (np.clip(heat, 0, 1) * 255).astype(np.uint8)
+        levels = (np.asarray(heat).clip(0, 1) * 255).astype(np.uint8)
         stops = np.linspace(0, 255, len(_COLOURS))
         palette = np.stack([np.interp(range(256), stops, part) for part in _COLOURS.T], axis=1)
         overlay = Image.fromarray(palette.astype(np.uint8)[levels])
@@ -70,15 +70,15 @@ def grad_cam(
     model = open_model(model)
     spec, named = spec_of(model), list(named_images(images))
     names = spec.labels.names
-    wanted = [class_name] * len(named) if isinstance(class_name, str) else class_name
-    if unknown := set(wanted or ()) - set(names):
+    wanted = [class_name] * len(named) if isinstance(class_name, str) else class_name or []
+    if unknown := set(wanted) - set(names):
         raise InputError(f"The model has no class {some_of(unknown)}. It has {some_of(names)}.")
 
     heat_maps = []
     for start in range(0, len(named), _BATCH_SIZE):
         batch = named[start : start + _BATCH_SIZE]
         pixels = np.stack([read_pixels(source, spec.image) for _, source in batch])
-        classes = wanted and [names.index(name) for name in wanted[start : start + _BATCH_SIZE]]
+        classes = [names.index(name) for name in wanted[start : start + _BATCH_SIZE]]
         for (file, source), logits, index, values in zip(
             batch, *_evidence(model, pixels, classes), strict=True
         ):
@@ -88,9 +88,9 @@ def grad_cam(
 
 
 def _evidence(
-    model: keras.Model, pixels: np.ndarray, classes: Sequence[int] | None
+    model: keras.Model, pixels: np.ndarray, classes: Sequence[int]
 ) -> tuple[np.ndarray, Sequence[int], np.ndarray]:
-    """The logits, the classes explained, and their evidence on the network's last maps."""
+    """The logits, the classes explained (the best, if none are given), and their evidence."""
     head, found = head_of(model), {}
 
     def call(operation: Any, *arguments: Any, **keywords: Any) -> tf.Tensor:

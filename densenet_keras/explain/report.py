@@ -15,6 +15,7 @@ from PIL import Image, ImageOps
 from sklearn.metrics import roc_curve
 
 from densenet_keras.data import Problem
+from densenet_keras.errors import ImageError
 from densenet_keras.evaluation import Evaluation
 from densenet_keras.evaluation.calibration import calibration_error, reliability, untempered
 from densenet_keras.explain import findings
@@ -48,6 +49,10 @@ def write_report(
     `fine_tune` adds the rest: the data's problems, the epochs, the one kept, and the settings.
     """
     mistakes = findings.mistakes(result)
+    try:
+        worst = _illustrated(mistakes[:_MISTAKES_SHOWN], result, model)
+    except ImageError:  # A photo that has moved since it was scored must not cost the run.
+        worst = [(mistake, []) for mistake in mistakes[:_MISTAKES_SHOWN]]
     page = _TEMPLATES.get_template("report.html").render(
         result=result,
         interval=result.interval(),
@@ -57,7 +62,7 @@ def write_report(
         roc_curves=_roc_curves(result) if result.labels.multi_label else [],
         calibration=_calibration(result, (best or {}).get("temperature")),
         mistake_count=len(mistakes),
-        worst=_illustrated(mistakes[:_MISTAKES_SHOWN], result, model),
+        worst=worst,
         doubtful=[mistake for mistake in mistakes if mistake.looks_mislabelled],
         problems=problems,
         rows_shown=_ROWS_SHOWN,
@@ -115,7 +120,7 @@ def _calibration(result: Evaluation, temperature: float | None) -> Chart:
     if temperature:
         before = untempered(result.probabilities, temperature, result.labels.multi_label)
         versions[f"before its temperature of {temperature:.2f}"] = before
-    lines = {
+    lines: dict[str, Any] = {
         f"{name}: error {calibration_error(scores, result.truth):.1%}": (
             reliability(scores, result.truth)[:2]
         )

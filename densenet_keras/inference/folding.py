@@ -4,10 +4,11 @@ The model's twin in stock layers is walked once. Each convolution is held back u
 is needed, so that the norm or pool after it can still change it.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import keras
 import numpy as np
@@ -16,10 +17,10 @@ from keras import layers
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
 from densenet_keras.models import head_of, kernels, spec_of
-from densenet_keras.models.anatomy import activate, as_input, call_for_inference, replay
+from densenet_keras.models.anatomy import activate, all_layers, as_input, call_for_inference, replay
 from densenet_keras.models.layers import Composite, Convolution
 
-Network = tf.types.experimental.ConcreteFunction
+Network: TypeAlias = tf.types.experimental.ConcreteFunction
 
 # Larger batches are run in parts, which is no slower and bounds the memory.
 _PIXELS_AT_ONCE = 8 * 224 * 224
@@ -74,7 +75,7 @@ def _scale_and_shift(norm: layers.BatchNormalization) -> tuple[np.ndarray, np.nd
 
 
 def _folded_call(operation: Any, *arguments: Any, **keywords: Any) -> Any:
-    x = arguments[0] if arguments else None
+    x: Any = arguments[0] if arguments else None
     if isinstance(operation, Composite):
         return operation.textbook(x, _folded_call)
     if isinstance(operation, keras.Model):
@@ -92,7 +93,7 @@ def _folded_call(operation: Any, *arguments: Any, **keywords: Any) -> Any:
             return replace(x, inputs=operation(x.inputs))
 
     arguments, keywords = _computed((arguments, keywords))
-    x = arguments[0] if arguments else None
+    x = _computed(x)
     if (
         isinstance(operation, layers.BatchNormalization)
         and operation.axis in (-1, 3)
@@ -109,6 +110,22 @@ def _folded_call(operation: Any, *arguments: Any, **keywords: Any) -> Any:
     return call_for_inference(operation, *arguments, **keywords)
 
 
+@contextmanager
+def _in_float32(model: keras.Model) -> Iterator[None]:
+    """Set mixed precision aside: CPUs run it slowly, and stock TF Serving not at all."""
+    mixed = {la: la.dtype_policy for la in all_layers(model) if la.compute_dtype != "float32"}
+    default = keras.config.dtype_policy()
+    keras.config.set_dtype_policy("float32")
+    for layer in mixed:
+        layer.dtype_policy = "float32"
+    try:
+        yield
+    finally:
+        keras.config.set_dtype_policy(default)
+        for layer, policy in mixed.items():
+            layer.dtype_policy = policy
+
+
 def fold(model: keras.Model, finish: Callable[[Any], Any]) -> Network:
     """`finish(model(pixels))` as a function of uint8 RGB, with the weights as constants."""
     image, channels = spec_of(model).image, model.inputs[0].shape[-1]
@@ -118,7 +135,8 @@ def fold(model: keras.Model, finish: Callable[[Any], Any]) -> Network:
     def on_chunk(pixels: tf.Tensor) -> Any:
         return finish(_computed(replay(model, as_input(pixels, channels), _folded_call)))
 
-    traced = tf.function(on_chunk, autograph=False).get_concrete_function(given)
+    with _in_float32(model):
+        traced = tf.function(on_chunk, autograph=False).get_concrete_function(given)
     # Layers that are not folded here, such as a user's own head, still read variables.
     frozen = convert_variables_to_constants_v2(traced) if traced.variables else traced
 
@@ -144,7 +162,7 @@ def folded_network(model: keras.Model) -> Network:
     head, labels = head_of(model), spec_of(model).labels
 
     def classify(features: tf.Tensor) -> dict[str, tf.Tensor]:
-        features = tf.cast(features, tf.float32)
+        # Not `logits_from`, whose variables would cost a pass of freezing.
         logits = features @ _value(head.kernel)
         logits = logits + _value(head.bias) if head.use_bias else logits
         return {"probabilities": activate(logits, labels), "features": features}

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from itertools import tee
 from os import PathLike
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, runtime_checkable
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, cast
 
 import numpy as np
 
@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     import keras
 
 
-@runtime_checkable
 class Predictor(Protocol):
     @property
     def labels(self) -> LabelSpec: ...
@@ -39,7 +38,7 @@ def open_predictor(model: PredictorSource) -> Predictor:
     if isinstance(model, str) and is_url(model):
         return Client(model)
     if hasattr(model, "probabilities"):
-        return model
+        return cast(Predictor, model)
     from densenet_keras.inference.local import open_local
 
     return open_local(model)

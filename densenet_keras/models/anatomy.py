@@ -25,15 +25,19 @@ def weighted_layers(model: keras.Layer) -> Iterator[keras.Layer]:
     return (layer for layer in all_layers(model) if layer.weights and not all_layers(layer))
 
 
-def replay(model: keras.Model, inputs: Any, call: Callable[..., Any]) -> Any:
-    """Walk a model's graph, with `call(operation, *arguments)` standing in for each step."""
+def _graph_of(model: keras.Model) -> keras.Function:
     graph = model._functional if isinstance(model, keras.Sequential) else model
     if not isinstance(graph, keras.Function):
         raise InputError(
             f"{model.name} has no graph of layers to read. Build it with the functional API, "
             "or as a Sequential model that starts with keras.Input."
         )
-    return graph._run_through_graph(inputs, call_fn=call)
+    return graph
+
+
+def replay(model: keras.Model, inputs: Any, call: Callable[..., Any]) -> Any:
+    """Walk a model's graph, with `call(operation, *arguments)` standing in for each step."""
+    return _graph_of(model)._run_through_graph(inputs, call_fn=call)
 
 
 def call_for_inference(operation: Any, *arguments: Any, **keywords: Any) -> Tensor:
@@ -78,13 +82,13 @@ def last_activation_layer(model: keras.Model) -> keras.Layer:
 def spec_of(model: keras.Model) -> ModelSpec:
     """The model's spec, kept true when a user has put their own input or head around it."""
     spec = preprocessing_of(model).spec
-    height, width = model.inputs[0].shape[1:3]
+    height, width = _graph_of(model).inputs[0].shape[1:3]
     if height and width:
         spec = replace(spec, image=replace(spec.image, height=height, width=width))
     if (head := find_head(model)) is None:
         return spec
     names, thresholds = spec.labels.names, spec.labels.thresholds
-    if head.units != len(names) or (spec.image.crop and head.name != "predictions"):
+    if head.units != len(names):
         names, thresholds = tuple(map(str, range(head.units))), None
         spec = replace(spec, image=replace(spec.image, crop=None))
     activation = getattr(last_activation_layer(model), "activation", None)

@@ -1,6 +1,6 @@
 """What every builder does around its network: input, normalisation, head, weights."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from os import PathLike
 from typing import Literal, TypedDict
@@ -39,7 +39,7 @@ class ModelOptions(TypedDict, total=False):
 def label_spec(classes: int | Sequence[str], multi_label: bool = False) -> LabelSpec:
     if isinstance(classes, str):
         raise InputError(f"classes must be a count or a list of names, not {classes!r}.")
-    names = tuple(map(str, classes if hasattr(classes, "__len__") else range(classes)))
+    names = tuple(map(str, classes if isinstance(classes, Iterable) else range(classes)))
     if not names or len(set(names)) < len(names):
         raise InputError("classes must be a positive count, or a list of names with no repeats.")
     return LabelSpec(names, (0.5,) * len(names) if multi_label else None)
@@ -78,7 +78,8 @@ def assemble(
     image = ImageSpec(height or size, width or size)
     multi_label = classifier_activation == "sigmoid"
     labels = label_spec(paper_classes if classes is None else classes, multi_label)
-    keeps_head = bool(published) and include_top and classes in (None, paper_classes)
+    unnamed = not isinstance(classes, Iterable)
+    keeps_head = bool(published) and include_top and unnamed and len(labels.names) == paper_classes
     if published and keeps_head:
         image = replace(image, crop=PUBLISHED_WEIGHTS[published])
         labels = replace(labels, names=pretrained.imagenet_class_names())

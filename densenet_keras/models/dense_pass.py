@@ -195,7 +195,7 @@ class DensePass:
             if statistics and new_statistics:
                 statistics = Statistics(*map(kernels.join, statistics, new_statistics))
         self._maps, self._last = maps, _Reader(self.closing, statistics)
-        outputs = self._last.forward(maps, keep=True)  # The next layer keeps them anyway.
+        outputs = self._last.forward(maps, keep=not self.recompute)
         return outputs, [reader.statistics for reader in (*readers, self._last)]
 
     def backward(self, upstream: tf.Tensor) -> tuple[tf.Tensor, list[tf.Tensor]]:

@@ -2,7 +2,7 @@
 
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 from zipfile import BadZipFile, is_zipfile
 
 import keras
@@ -12,13 +12,19 @@ from densenet_keras.errors import InputError
 from densenet_keras.models.named import create_model
 
 MODEL_FILE = "model.keras"
-ModelSource = keras.Model | str | PathLike[str]
+ModelSource: TypeAlias = keras.Model | str | PathLike[str]
 
 
 def is_stored(source: str | PathLike[str]) -> bool:
     """Whether `source` means a file or folder, rather than a network's name."""
     path = Path(source)
-    return path.exists() or path.suffix == ".keras" or len(path.parts) > 1
+    if path.suffix == ".keras" or len(path.parts) > 1 or (path / MODEL_FILE).exists():
+        return True
+    try:  # A folder named after a network, such as the one being written, does not hide it.
+        parse_name(path.name.lower().partition(".")[0])
+    except InputError:
+        return path.exists()
+    return False
 
 
 def create_with_best_weights(name: str, **options: Any) -> keras.Model:
@@ -53,6 +59,8 @@ def _read(path: Path) -> keras.Model:
         raise InputError(
             f"{path} does not exist. Give a run folder, a .keras file or a model name."
         )
+    if any(path.glob("saved_model.pb")) or any(path.glob("[0-9]*/saved_model.pb")):
+        raise InputError(f"{path} is an export, which has no layers. Give the run folder instead.")
     if path.is_dir():
         if not (path / MODEL_FILE).is_file():
             raise InputError(

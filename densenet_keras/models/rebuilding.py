@@ -70,6 +70,16 @@ def refit(
     return refitted
 
 
+def rest_after(model: keras.Model, layer: keras.Layer) -> keras.Model | None:
+    """The network from a layer's output to the pooled features, if that output is all it needs."""
+    if layer not in model.layers:
+        return None
+    try:
+        return keras.Model(layer.output, head_of(model).input)
+    except ValueError:  # The head reads earlier maps too.
+        return None
+
+
 def layers_up_to(model: keras.Model, last: keras.Layer) -> list[keras.Layer]:
     """A layer and all that feed it, within the model or nested model that holds it."""
     holders = (one for one in (model, *all_layers(model)) if last in getattr(one, "layers", ()))

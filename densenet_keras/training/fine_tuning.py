@@ -119,6 +119,8 @@ def fine_tune(
         patience,
         accumulate,
         precision,
+        memory_efficient,
+        tensorboard,
     )
     if out is None and (resume or tensorboard):
         raise InputError("resume and tensorboard need a run folder. Pass out='runs/NAME'.")
@@ -128,14 +130,14 @@ def fine_tune(
     data.require_trainable()
     devices = Devices(strategy or get_strategy())
     folder = RunFolder(Path(out) if out is not None and devices.is_chief else None)
-    if tensorboard and folder.path:
-        callbacks = [*callbacks, TensorBoardLog(folder.path / "tensorboard")]
 
     with folder.claimed(resume), _failures_explained():
         stored = json.dumps(folder.settings_to_resume() if resume else None)
         earlier = json.loads(devices.from_chief([np.array(stored)])[0].item())
         if earlier:
             options = options.continuing(earlier)
+        if options.tensorboard and folder.path:
+            callbacks = [*callbacks, TensorBoardLog(folder.path / "tensorboard")]
         source = model if model is not None else earlier["model"] if earlier else DEFAULT_MODEL
         keras.utils.set_random_seed(options.seed or 0)
         network, head_is_trained = model_for(source, data, options.image_size)
@@ -146,9 +148,7 @@ def fine_tune(
         folder.start(settings, data)
 
         with _on_every_replica(network, devices) as replicated:
-            phases = Phases(
-                replicated, data, plan, options, devices, folder, callbacks, memory_efficient
-            )
+            phases = Phases(replicated, data, plan, options, devices, folder, callbacks)
             progress = phases.run(head_is_trained)
         update_spec(network, weights="trained")
 
@@ -161,8 +161,15 @@ def fine_tune(
         )
         if folder.path:
             with folder.writing("report.html") as file:
-                record = {"history": progress.history, "best": progress.best, "settings": settings}
-                write_report(result, file, network, problems=data.problems, **record)
+                write_report(
+                    result,
+                    file,
+                    network,
+                    problems=data.problems,
+                    history=progress.history,
+                    best=progress.best,
+                    settings=settings,
+                )
         folder.finish(network)
     return Run(network, progress.history, best_epoch, result, settings, folder.path)
 
@@ -220,12 +227,16 @@ def _settings(
     examples = [
         (e.key, e.labels) for split in (data.train, data.validation) for e in split.examples
     ]
+    first_kernel = model.weights[0].numpy().tolist()
     settings = {
         "version": __version__,
         "model": model.name if isinstance(source, keras.Model) else str(source),
-        "parameters": model.count_params(),
+        # The cache comes from frozen weights, so those must be the same on resuming.
+        "model_digest": _digest(
+            [model.count_params(), first_kernel if plan.name == "fast" else None]
+        ),
         "data": data.source,
-        "data_digest": hashlib.sha256(json.dumps(examples).encode()).hexdigest(),
+        "data_digest": _digest(examples),
         "classes": spec.labels.names,
         "image_size": spec.image.height,
         "seed": options.seed or 0,
@@ -238,23 +249,33 @@ def _settings(
     return json.loads(json.dumps(settings))
 
 
+def _digest(content: Any) -> str:
+    return hashlib.sha256(json.dumps(content).encode()).hexdigest()
+
+
 def _command(source: ModelSource, data: Dataset, options: Options, plan: recipes.Recipe) -> str:
     given = {"model": source, **data.options, **asdict(options), "recipe": plan.name, "out": "RUN"}
     words = ["densenet-keras", "train", data.source]
     for name, value in given.items():
-        if value is not None:
+        if isinstance(value, bool):
+            words += [flag(name)] * value
+        elif value is not None:
             text = ",".join(value) or "none" if isinstance(value, list | tuple) else str(value)
             words += [flag(name), text]
     return shlex.join(words)
 
 
 def _require_same_run(earlier: dict[str, Any], now: dict[str, Any]) -> None:
-    subjects = {"data_digest": "data", "parameters": "model", "recipe": "number or kind of devices"}
+    subjects = {
+        "data_digest": "data",
+        "model_digest": "model",
+        "recipe": "number or kind of devices",
+    }
     for key, subject in subjects.items():
         if earlier[key] != now[key]:
             raise InputError(
-                f"The {subject} is not the same as when the run began ({earlier['model']} on "
-                f"{earlier['data']}). Restore it to resume, or start a run in another folder."
+                f"The {subject} is not the same as when the run began. Restore it to resume, or "
+                f"use another --out. It began as: {earlier['command'] or earlier['model']}"
             )
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import tensorflow as tf
 from scipy.optimize import minimize
 
+from densenet_keras.models import head_of
 from densenet_keras.models.dense_layers import DenseBlock
 from densenet_keras.training.objective import Objective
 
@@ -31,10 +32,15 @@ class HeadFit:
         return np.sort(by_label[np.linspace(0, len(truth) - 1, count).round().astype(int)])
 
     def fit(
-        self, features: np.ndarray, truth: np.ndarray, classes: int, objective: Objective
+        self,
+        features: np.ndarray,
+        truth: np.ndarray,
+        head: keras.layers.Dense,
+        objective: Objective,
     ) -> list[np.ndarray]:
-        """The kernel and the bias."""
-        mean, deviation = features.mean(axis=0), features.std(axis=0)
+        """Values for the head's weights."""
+        classes, has_bias = head.units, float(head.use_bias)
+        mean, deviation = features.mean(axis=0) * has_bias, features.std(axis=0)
         scale = 1 / np.hypot(deviation, self.faintest * deviation.mean() + 1e-9)
         standardised, labels = tf.constant((features - mean) * scale), tf.constant(truth)
         images, width = features.shape
@@ -44,7 +50,7 @@ class HeadFit:
         def loss_and_gradient(weights: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
             with tf.GradientTape() as tape:
                 tape.watch(weights)
-                kernel, bias = weights[:-1], weights[-1]
+                kernel, bias = weights[:-1], weights[-1] * has_bias
                 loss = objective(standardised @ kernel + bias, labels)
                 loss += penalty * tf.nn.l2_loss(kernel)
             return loss, tape.gradient(loss, weights)
@@ -58,7 +64,7 @@ class HeadFit:
         solution = minimize(for_scipy, start, jac=True, method="L-BFGS-B", options=options)
         weights = solution.x.reshape(-1, classes).astype(np.float32)
         kernel = weights[:-1] * scale[:, None]
-        return [kernel, weights[-1] - mean @ kernel]
+        return [kernel, weights[-1] - mean @ kernel][: len(head.weights)]
 
 
 # A head that already fits the training images would leave the layers below nothing to learn.
@@ -72,7 +78,11 @@ def equalise_features(model: keras.Model) -> None:
     Half of DenseNet-121's have a scale near 0.005 beside the others' 2. They carry two points of
     accuracy, which a head cannot pick up by small steps, and one such step swamps their scales.
     """
-    block, pool = model.layers[-3:-1]
+    nested = (one.layers if isinstance(one, keras.Model) else [one] for one in model.layers)
+    chain = [one for part in nested for one in part if not isinstance(one, keras.layers.Dropout)]
+    if (head := head_of(model)) not in chain[2:]:
+        return
+    block, pool = chain[: chain.index(head)][-2:]
     pools = (keras.layers.GlobalAveragePooling2D, keras.layers.GlobalMaxPooling2D)
     if isinstance(block, DenseBlock) and isinstance(pool, pools) and block.norms[-1].trainable:
         gamma, beta = block.norms[-1].gamma, block.norms[-1].beta

@@ -32,12 +32,15 @@ class Progress:
     step: int = 0
     epoch_loss: float = 0.0
     stopped: bool = False
+    keeps_last: bool = False
     history: list[dict[str, Any]] = field(default_factory=list)
     best_logits: np.ndarray = field(default_factory=lambda: np.empty(0))
 
     @property
     def best(self) -> dict[str, Any]:
         """The epoch with the least validation loss; without validation, the last."""
+        if self.keeps_last:
+            return self.history[-1]
         return min(reversed(self.history), key=lambda epoch: epoch.get("val_loss", 0))
 
     def add(self, record: dict[str, Any], logits: np.ndarray) -> bool:

@@ -29,6 +29,8 @@ class Options:
     patience: int | None = None
     accumulate: int | None = None
     precision: str | None = None
+    memory_efficient: bool = False
+    tensorboard: bool = False
 
     def __post_init__(self) -> None:
         for name, choices in (("recipe", RECIPES), ("precision", PRECISIONS)):
@@ -51,10 +53,18 @@ class Options:
         """The options of the run that is being resumed, which these must not contradict."""
         earlier = settings["options"]
         resolved = {**settings, **settings["recipe"], "recipe": settings["recipe"]["name"]}
+        # These change no result, so they may be added on the way.
+        switches = {
+            name: True for name in ("memory_efficient", "tensorboard") if getattr(self, name)
+        }
         for name, value in asdict(self).items():
-            if value not in (None, earlier[name], resolved.get(name)):
+            if not isinstance(value, bool) and value not in (
+                None,
+                earlier[name],
+                resolved.get(name),
+            ):
                 raise InputError(
                     f"The interrupted run did not have {flag(name)} {value}. Leave that option "
                     "out to resume, or start a new run in another folder."
                 )
-        return Options(**earlier)
+        return Options(**earlier | switches)

@@ -12,7 +12,7 @@ from densenet_keras.data import Dataset
 from densenet_keras.evaluation.calibration import fit_thresholds
 from densenet_keras.models import head_of, spec_of, update_spec
 from densenet_keras.models.anatomy import activate, as_input, logits_from, preprocessing_of
-from densenet_keras.models.rebuilding import layers_up_to
+from densenet_keras.models.rebuilding import layers_up_to, rest_after
 from densenet_keras.progress import progress_bar, remark
 from densenet_keras.training.augmentation import Augmentation
 from densenet_keras.training.batches import Batches, Inputs, Load, pixel_inputs
@@ -38,7 +38,6 @@ class Phases:
     devices: Devices
     folder: RunFolder
     callbacks: Sequence[keras.callbacks.Callback]
-    memory_efficient: bool
 
     def __post_init__(self) -> None:
         self._head, self._labels = head_of(self.model), spec_of(self.model).labels
@@ -48,12 +47,13 @@ class Phases:
         self._objective = Objective(
             self._truth, len(names), recipe.label_smoothing, balance=not recipe.is_published
         )
-        self._precision = self.options.precision or (
-            "float16" if self.devices.on_gpu and recipe.epochs else "float32"
-        )
 
     def run(self, head_is_trained: bool) -> Progress:
-        model, recipe, progress = self.model, self.recipe, Progress()
+        model, recipe, progress = (
+            self.model,
+            self.recipe,
+            Progress(keeps_last=self.recipe.is_published),
+        )
         checkpoint = self.devices.from_chief(self.folder.load_checkpoint())
         cut = prefix_end(model) if recipe.name == "fast" else None
         self._body, self._inputs = self._body_and_inputs(cut)
@@ -62,12 +62,13 @@ class Phases:
             lambda inputs: self._body(as_input(inputs, channels), training=False)
         )
 
+        precision = "float16" if self.devices.on_gpu and recipe.epochs else "float32"
         with configured(
             model,
             frozen=layers_up_to(model, cut) if cut else [],
-            policy=PRECISIONS[self._precision],
+            policy=PRECISIONS[self.options.precision or precision],
             dropout=recipe.dropout,
-            memory_efficient=self.memory_efficient,
+            memory_efficient=bool(self.options.memory_efficient),
         ):
             if recipe.epochs:
                 if recipe.fits_head and not checkpoint:
@@ -83,10 +84,10 @@ class Phases:
         model, augment = self.model, self.recipe.augment
         if cut and augment:
             remark("Augmentation changes the pixels, so the frozen blocks run in every epoch.")
-        elif cut in model.layers and cut is not None:
+        elif cut and (rest := rest_after(model, cut)):
             prefix = keras.Model(model.inputs[0], cut.output)
             if inputs := cached_inputs(prefix, self.data, self.devices, self.folder.path):
-                return keras.Model(cut.output, self._head.input), inputs
+                return rest, inputs
         image, fill = spec_of(model).image, preprocessing_of(model).mean.clip(0, 255)
         augmentation = Augmentation(augment, (image.height, image.width), fill)
         inputs = pixel_inputs(self.data.train, self.data.validation, self.recipe, augmentation)
@@ -109,9 +110,9 @@ class Phases:
                 advance(len(indices))
                 return self._inputs.train(indices)
 
-            features = self._features(load, rows).astype(np.float32)
-        fitted = how.fit(features, self._truth[rows], self._head.units, self._objective)
-        assign(self._head.weights, self.devices.from_chief(fitted)[: len(self._head.weights)])
+            features = self._features(load, rows).astype(np.float32, copy=False)
+            fitted = how.fit(features, self._truth[rows], self._head, self._objective)
+        assign(self._head.weights, self.devices.from_chief(fitted))
 
     def _note(self, progress: Progress, epoch: int, title: str, started: float) -> bool:
         """Validate the model as it stands. True if it is the best so far."""
@@ -143,8 +144,8 @@ class Phases:
             assign(self._head.weights, stepped)
 
     def _train(self, progress: Progress, checkpoint: Sequence[np.ndarray]) -> Progress:
-        recipe, scale_loss = self.recipe, self._precision == "float16"
-        learner = Learner(self._body, self._head, self._objective, recipe, self.devices, scale_loss)
+        recipe = self.recipe
+        learner = Learner(self.model, self._body, self._objective, recipe, self.devices)
         batches = Batches(self._inputs, self._truth, recipe, self.devices, self.options.seed or 0)
         with _listening(self.callbacks, self.model, learner, recipe, batches) as callbacks:
             loop = Loop(

@@ -72,6 +72,8 @@ def adopt_labels(model: keras.Model, data: Dataset) -> None:
         last.activation = keras.activations.get("sigmoid" if data.multi_label else "softmax")
     labels = label_spec(names, data.multi_label)
     update_spec(model, labels=labels)
+    # Keras's cached graphs would keep the old activation.
+    model.predict_function = model.test_function = model.train_function = None
 
 
 def prefix_end(model: keras.Model) -> keras.Layer | None:

@@ -31,7 +31,8 @@ class Recipe:
     dropout: float | None = None
     # Small data gets more epochs, until it has had this many steps.
     least_steps: int = 0
-    steps: int | None = None
+    # The run's length in updates. It is settled from the epochs, unless a paper gives it.
+    steps: int = 0
     accumulate: int = 1
 
     @property
@@ -138,6 +139,10 @@ def resolve(
     """The named recipe with every figure settled. `batch_size` counts all devices together."""
     base = _published(spec, data, depth) if name == "paper" else _OURS[name]
     if name == "head":
+        if options.epochs or options.learning_rate or options.augment or options.batch_size:
+            remark(
+                "The head recipe is solved at once, with no epochs, rate, batch or augmentation."
+            )
         return base
     augment = base.augment if options.augment is None else tuple(options.augment)
     accumulate = options.accumulate or 1

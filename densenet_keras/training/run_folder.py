@@ -87,7 +87,7 @@ class RunFolder:
     def write_json(self, name: str, content: Any) -> None:
         if self.path:
             with self.writing(name) as file:
-                file.write_text(json.dumps(content, indent=2, ensure_ascii=False), "utf-8")
+                file.write_text(json.dumps(content, indent=2))
 
     def settings(self) -> dict[str, Any] | None:
         if not self.path or not (self.path / _SETTINGS).is_file():

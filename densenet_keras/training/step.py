@@ -7,7 +7,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from densenet_keras.models.anatomy import all_layers, as_input, logits_from
+from densenet_keras.models.anatomy import all_layers, as_input, head_of, logits_from
 from densenet_keras.training.devices import Devices
 from densenet_keras.training.objective import Objective
 from densenet_keras.training.optimizer import FusedOptimizer
@@ -15,37 +15,37 @@ from densenet_keras.training.recipes import Recipe
 
 
 class Learner:
-    """A network that gives pooled features, its head, and the optimiser that changes them."""
+    """A model and its optimiser. `body` is the part that runs, up to the pooled features."""
 
     def __init__(
         self,
+        model: keras.Model,
         body: keras.Model,
-        head: keras.layers.Dense,
         objective: Objective,
         recipe: Recipe,
         devices: Devices,
-        scale_loss: bool,
     ) -> None:
+        head, layers = head_of(model), all_layers(body)
         self._body, self._head, self._objective, self._devices = body, head, objective, devices
         self._shares = devices.count * recipe.accumulate
         self._trainable = [*body.trainable_weights, *head.trainable_weights]
         self._norms = [
             layer
-            for layer in all_layers(body)
+            for layer in layers
             if isinstance(layer, keras.layers.BatchNormalization) and layer.trainable
         ]
         with devices.strategy.scope():
             self.optimizer = self._updater = FusedOptimizer(recipe)
-            if scale_loss:
+            if any(layer.compute_dtype == "float16" for layer in layers):
                 self._updater = keras.optimizers.LossScaleOptimizer(self.optimizer)
             self._updater.build(self._trainable)
-        self.weights = [*body.weights, *head.weights]
-        self.state = [*body.variables, *head.variables, *self._updater.variables]
+        self.weights = model.weights
+        self.state = [*model.variables, *self._updater.variables]
 
         gradients = self._gradients
-        recomputes = any(getattr(layer, "memory_efficient", False) for layer in all_layers(body))
+        recomputes = any(getattr(layer, "memory_efficient", False) for layer in layers)
         # On CPUs XLA is slower, and anywhere it would undo the recomputation.
-        if devices.on_gpu and not recomputes:
+        if devices.on_gpu and not recomputes and all(layer.supports_jit for layer in layers):
             gradients = tf.function(gradients, autograph=False, jit_compile=True)
         self._compute = self._on_replicas(gradients)
         self._apply = self._on_replicas(self._update)
@@ -91,15 +91,19 @@ class Learner:
         moving = [v for norm in self._norms for v in (norm.moving_mean, norm.moving_variance)]
         if not moving:
             return
-        filled = np.ones(len(moving))
+        values = self._mean_over_replicas(moving)
         if batches:
-            assign(moving, [np.zeros(variable.shape, np.float32) for variable in moving])
+            assign(moving, list(map(np.zeros_like, values)))
             for inputs in batches:
                 self._observe(inputs)
-            # An average that started from zero falls short by a known factor.
-            filled = np.repeat([1 - norm.momentum ** len(batches) for norm in self._norms], 2)
-        means = self._mean_over_replicas(moving)
-        assign(moving, [mean / share for mean, share in zip(means, filled, strict=True)])
+            measured = self._mean_over_replicas(moving)
+            for index, norm in enumerate(self._norms):
+                pair = slice(2 * index, 2 * index + 2)
+                # A norm that the user calls with training=False has measured nothing.
+                if np.any(measured[pair]):
+                    # An average that started from zero falls short by a known factor.
+                    values[pair] = np.divide(measured[pair], 1 - norm.momentum ** len(batches))
+        assign(moving, values)
 
     def _mean_over_replicas(self, variables: Sequence[keras.Variable]) -> list[np.ndarray]:
         strategy = self._devices.strategy

@@ -106,9 +106,9 @@ def test_without_room_on_disk_pixels_are_decoded_on_demand(tmp_path, monkeypatch
 
 def test_labels_are_matched_by_name(tmp_path):
     data = load_dataset(write_classes(tmp_path, cat=1, emu=2))
-    assert data.labels_for(data.train, ["emu", "dog", "cat"]).tolist() == [2, 0, 0]
+    assert data.train.labels_by(["emu", "dog", "cat"]).tolist() == [2, 0, 0]
     with pytest.raises(InputError, match='does not know: "emu"'):
-        data.labels_for(data.train, ["cat", "dog"])
+        data.train.labels_by(["cat", "dog"])
 
 
 @pytest.mark.parametrize(

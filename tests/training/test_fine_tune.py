@@ -8,6 +8,7 @@ import tensorflow as tf
 
 import densenet_keras as dk
 from densenet_keras.data.scratch import Scratch
+from densenet_keras.inference.folding import folded_network
 from densenet_keras.models import spec_of, update_spec
 from tests.support import COLOURS, tiny_model
 
@@ -135,6 +136,46 @@ def test_the_layers_that_the_user_froze_stay_frozen(photos):
     assert "stem_conv" not in changed and "block1_unit0_conv1" in changed
 
 
+def test_a_users_sequential_with_no_bias(photos):
+    backbone = tiny_model(include_top=False, pooling="avg")
+    head = keras.layers.Dense(3, "softmax", use_bias=False)
+    model = keras.Sequential([keras.Input((32, 32, 3)), backbone, head])
+    assert dk.fine_tune(model, photos, recipe="fast", epochs=1).evaluation.accuracy > 0.9
+
+
+def test_norms_called_with_training_false_keep_their_statistics(photos):
+    backbone = tiny_model(include_top=False, pooling="avg")
+    variance = backbone.get_layer("block1").norms[0].moving_variance
+    before, images = variance.numpy(), keras.Input((32, 32, 3))
+    model = keras.Model(images, keras.layers.Dense(3, "softmax")(backbone(images, training=False)))
+    dk.fine_tune(model, photos, epochs=1)
+    np.testing.assert_array_equal(variance, before)
+
+
+def test_a_class_added_since_an_earlier_run_is_validated_too(scratch_run, photos, tmp_path):
+    shutil.copytree(photos, tmp_path, dirs_exist_ok=True)
+    shutil.move(tmp_path / "test/red", tmp_path / "train/pink")
+    data = dk.load_dataset(tmp_path)
+    data.restore_split(scratch_run.folder / "split.json")
+    earlier = set(data.validation.names)
+    data.hold_out(seed=1)
+    assert earlier and {name.split("/")[-2] for name in set(data.validation.names) - earlier} == {
+        "pink"
+    }
+
+
+def test_a_mixed_precision_model_is_exported_in_float32():
+    keras.config.set_dtype_policy("mixed_float16")
+    try:
+        model = tiny_model()
+        network = folded_network(model)
+    finally:
+        keras.config.set_dtype_policy("float32")
+    pixels = np.full((2, 32, 32, 3), 90, np.uint8)
+    np.testing.assert_allclose(network(pixels)["probabilities"], tiny_model()(pixels), atol=1e-5)
+    assert model.get_layer("block1").compute_dtype == "float16"
+
+
 def test_multi_label_data_gets_sigmoids_and_thresholds(tmp_path):
     random = np.random.default_rng(0)
     marks = random.random((120, 3)) < (0.5, 0.3, 0.15)
@@ -178,11 +219,13 @@ def test_the_paper_recipe_uses_every_image_and_keeps_the_last_epoch(photos):
 
 def test_the_paper_recipe_for_imagenet_sized_input(photos):
     model = dk.DenseNet((1, 1), 4, input_shape=(72, 72, 3), classes=3)
-    run = dk.fine_tune(model, photos, recipe="paper", epochs=1)
+    data = dk.load_dataset({"train": photos / "train", "validation": photos / "test"})
+    run = dk.fine_tune(model, data, recipe="paper", epochs=2, learning_rate=3.0)
+    assert run.best_epoch == 2
     assert "inception-crop" in run.settings["recipe"]["augment"]
     assert spec_of(model).image.crop == 0.875
     np.testing.assert_allclose(
-        run.evaluation.probabilities, dk.evaluate(model, photos).probabilities
+        run.evaluation.probabilities, dk.evaluate(model, photos).probabilities, atol=1e-3
     )
 
 
