@@ -94,9 +94,9 @@ def main(implementation, network, side, batch, steps):
     random = np.random.default_rng(0)
     images = random.uniform(0, 255, (batch, side, side, 3)).astype(np.float32)
     labels = random.integers(0, CLASSES, batch)
-    memory_efficient = "memory" in implementation
+    memory_efficient = {"memory": True, "keeping": False}.get(implementation.partition("-")[2])
     if implementation.startswith("timm"):
-        step = timm_step(network, images, labels, memory_efficient)
+        step = timm_step(network, images, labels, bool(memory_efficient))
     else:
         step = keras_step(network, images, labels, "ours" in implementation, memory_efficient)
 

@@ -2,6 +2,8 @@
 
     python benchmarks/training_step.py [NETWORK:SIDE:BATCH...] [--only NAME...] [--steps 5]
 
+`ours` is the default model, `-memory` has memory_efficient=True and `-keeping` False.
+
 It runs on the GPU if there is one; the memory column is always the host's. timm is left out
 unless its environment exists (see peers/README.md).
 """
@@ -16,6 +18,7 @@ CASES = ["densenet121:224:16", "densenet-bc-100-12:32:64", "densenet169:128:24"]
 CONTESTANTS = {
     "ours": "1",
     "ours-memory": "1",
+    "ours-keeping": "1",
     "timm": "",
     "timm-memory": "",
     "keras": "",

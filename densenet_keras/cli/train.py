@@ -42,7 +42,7 @@ def train(
         str | None, option("float32, float16 or bfloat16. By default float16 on a GPU.")
     ] = None,
     memory_efficient: Annotated[
-        bool, option("Trade a little time for much less memory.", "--memory-efficient")
+        bool, option("Use much less memory on a GPU, as on a CPU.", "--memory-efficient")
     ] = False,
     tensorboard: Annotated[bool, option("Write TensorBoard logs.", "--tensorboard")] = False,
     image_column: arguments.ImageColumn = None,

@@ -38,7 +38,7 @@ class DenseBlock(Composite):
         *,
         bottleneck: bool = True,
         dropout: float = 0.0,
-        memory_efficient: bool = False,
+        memory_efficient: bool | None = None,
         epsilon: float = NORM_EPSILON,
         frozen: Sequence[str] = (),
         **kwargs: Any,
@@ -119,14 +119,14 @@ class DenseBlock(Composite):
         for norm, conv in zip_longest(self.norms, self.convs):
             weights += [_read(norm.gamma), _read(norm.beta)]
             weights += [tf.cast(_read(conv.kernel), inputs.dtype)] if conv else []
-        masks = self._masks(training)
+        masks, recompute = self._masks(training), self.memory_efficient
+        if recompute is None:  # On a CPU it costs nothing.
+            recompute = kernels.suits_cpu_forms(inputs)
 
         @tf.custom_gradient
         def run(inputs: tf.Tensor, *weights: tf.Tensor) -> tuple[Any, Callable]:
             *steps, closing = map(Step, weights[::3], weights[1::3], [*weights[2::3], None], fixed)
-            one_pass = DensePass(
-                self._by_layer(steps), closing, self.epsilon, self.memory_efficient, masks
-            )
+            one_pass = DensePass(self._by_layer(steps), closing, self.epsilon, recompute, masks)
             outputs, statistics = one_pass.forward(inputs)
 
             def backward(upstream: tf.Tensor, *_: tf.Tensor) -> list[tf.Tensor]:

@@ -21,7 +21,7 @@ def DenseNet(
     compression: float = 0.5,
     dropout: float = 0.0,
     stem: Stem | None = None,
-    memory_efficient: bool = False,
+    memory_efficient: bool | None = None,
     epsilon: float = NORM_EPSILON,
     **options: Unpack[ModelOptions],
 ) -> keras.Model:
@@ -39,6 +39,7 @@ def DenseNet(
         dropout: The rate after each convolution but the first.
         stem: "imagenet" shrinks the image fourfold; "cifar", the default with `depth`, does not.
         memory_efficient: Keep training memory linear in depth, by recomputing the cheap steps.
+            The default does so on a CPU, where it is no slower. True also turns XLA off.
         epsilon: What batch normalisation adds to the variance.
         **options: `include_top`, `weights`, `input_shape`, `pooling`, `classes` (a count or the
             names), `classifier_activation` and `name`.

@@ -59,7 +59,7 @@ def either_form(request, monkeypatch):
 @pytest.mark.parametrize(
     ("options", "frozen"),
     [
-        ({}, ()),
+        ({"memory_efficient": False}, ()),
         ({"memory_efficient": True}, ()),
         ({"bottleneck": False, "memory_efficient": True}, ()),
         ({"memory_efficient": True}, ("norm",)),

@@ -254,7 +254,7 @@ def test_running_out_of_memory_names_the_options_that_help(photos):
         def on_train_begin(self, logs):
             tf.fill((2**24, 2**24), 1.0)
 
-    with pytest.raises(dk.DenseNetKerasError, match=r"--memory-efficient.*--batch-size"):
+    with pytest.raises(dk.DenseNetKerasError, match=r"--batch-size.*--memory-efficient"):
         dk.fine_tune(fresh(), photos, callbacks=[Greedy()])
 
 
