@@ -2,7 +2,7 @@
 
     python benchmarks/from_scratch.py DATA --epochs 3 --figure curves.svg
 
-DATA holds train/ and test/, such as CIFAR-10 as class folders. Needs Matplotlib.
+DATA holds train/ and test/, such as CIFAR-10 as class folders. Needs the `benchmarks` extra.
 """
 
 import argparse

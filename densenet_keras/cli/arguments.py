@@ -5,6 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
+import densenet_keras as dk
+
 
 def option(help_text: str, *names: str, **settings: Any) -> Any:
     return typer.Option(*names, help=help_text, **settings)
@@ -33,3 +35,9 @@ GroupColumn = Annotated[
     str | None, option("Images that share a value here, such as a patient, stay in one split.")
 ]
 Root = Annotated[Path | None, option("Where a table's paths start, or the tfds data folder.")]
+
+
+def dataset_in(context: typer.Context) -> Any:
+    """The data set that a command's DATA and its five table options describe."""
+    names = ("image_column", "label_column", "label_separator", "group_column", "root")
+    return dk.load_dataset(context.params["data"], **{name: context.params[name] for name in names})

@@ -3,11 +3,14 @@
 import json
 from dataclasses import asdict
 
+import typer
+
 import densenet_keras as dk
 from densenet_keras.cli import arguments
 
 
 def check(
+    context: typer.Context,
     data: arguments.Data,
     as_json: arguments.AsJson = False,
     image_column: arguments.ImageColumn = None,
@@ -17,14 +20,7 @@ def check(
     root: arguments.Root = None,
 ) -> None:
     """Decode every image, and list what would go wrong in training."""
-    dataset = dk.load_dataset(
-        data,
-        image_column=image_column,
-        label_column=label_column,
-        label_separator=label_separator,
-        group_column=group_column,
-        root=root,
-    )
+    dataset = arguments.dataset_in(context)
     dataset.check()
     report = dataset.report()
     if as_json:

@@ -39,6 +39,7 @@ def describe(prediction: Prediction) -> str:
 
 
 def evaluate(
+    context: typer.Context,
     model: arguments.AnyModel,
     data: arguments.Data,
     as_json: arguments.AsJson = False,
@@ -52,14 +53,7 @@ def evaluate(
     root: arguments.Root = None,
 ) -> None:
     """Score a model on the test split, else the validation split, else all the images."""
-    dataset = dk.load_dataset(
-        data,
-        image_column=image_column,
-        label_column=label_column,
-        label_separator=label_separator,
-        group_column=group_column,
-        root=root,
-    )
+    dataset = arguments.dataset_in(context)
     result = dk.evaluate(model, dataset)
     print(json.dumps(result.to_dict()) if as_json else result)
     if report:

@@ -4,12 +4,15 @@ import shlex
 from pathlib import Path
 from typing import Annotated
 
+import typer
+
 import densenet_keras as dk
 from densenet_keras.cli import arguments
 from densenet_keras.cli.arguments import option
 
 
 def train(
+    context: typer.Context,
     data: arguments.Data,
     out: Annotated[Path, option("The run folder to write.")],
     model: Annotated[
@@ -52,14 +55,7 @@ def train(
     root: arguments.Root = None,
 ) -> None:
     """Train a classifier on your images."""
-    dataset = dk.load_dataset(
-        data,
-        image_column=image_column,
-        label_column=label_column,
-        label_separator=label_separator,
-        group_column=group_column,
-        root=root,
-    )
+    dataset = arguments.dataset_in(context)
     dataset.require_trainable()  # Before the wait for TensorFlow.
     run = dk.fine_tune(
         model,

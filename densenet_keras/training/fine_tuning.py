@@ -1,13 +1,11 @@
 """`fine_tune`: from a model and some data to a trained model and its run folder."""
 
-import hashlib
 import json
-import shlex
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
@@ -17,7 +15,6 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from densenet_keras import __version__
 from densenet_keras.data import Dataset, load_dataset
 from densenet_keras.errors import InputError, TrainingError
 from densenet_keras.evaluation import Evaluation
@@ -32,10 +29,11 @@ from densenet_keras.progress import remark
 from densenet_keras.training import recipes
 from densenet_keras.training.devices import Devices, get_strategy
 from densenet_keras.training.loop import Progress
-from densenet_keras.training.options import Options, flag
+from densenet_keras.training.options import Options
 from densenet_keras.training.phases import Phases
 from densenet_keras.training.preparation import adopt_labels, adopt_paper_input, model_for
 from densenet_keras.training.run_folder import RunFolder
+from densenet_keras.training.settings import require_same_run, settings_of
 from densenet_keras.training.tensorboard_log import TensorBoardLog
 
 DEFAULT_MODEL = "densenet121"
@@ -142,9 +140,9 @@ def fine_tune(
         keras.utils.set_random_seed(options.seed or 0)
         network, head_is_trained = model_for(source, data, options.image_size)
         plan = _plan(network, source, data, options, devices, folder.path)
-        settings = _settings(network, source, data, options, plan)
+        settings = settings_of(network, source, data, options, plan)
         if earlier:
-            _require_same_run(earlier, settings)
+            require_same_run(earlier, settings)
         folder.start(settings, data)
 
         with _on_every_replica(network, devices) as replicated:
@@ -218,65 +216,6 @@ def _report_problems(data: Dataset) -> None:
         kinds = ", ".join(f"{count:,} {kind}" for kind, count in counts.items())
         left_out = f"Left out {data.left_out:,} images"
         remark(f"{left_out}. `densenet-keras check` lists every problem: {kinds}.")
-
-
-def _settings(
-    model: keras.Model, source: ModelSource, data: Dataset, options: Options, plan: recipes.Recipe
-) -> dict[str, Any]:
-    spec = spec_of(model)
-    examples = [
-        (e.key, e.labels) for split in (data.train, data.validation) for e in split.examples
-    ]
-    first_kernel = model.weights[0].numpy().tolist()
-    settings = {
-        "version": __version__,
-        "model": model.name if isinstance(source, keras.Model) else str(source),
-        # The cache comes from frozen weights, so those must be the same on resuming.
-        "model_digest": _digest(
-            [model.count_params(), first_kernel if plan.name == "fast" else None]
-        ),
-        "data": data.source,
-        "data_digest": _digest(examples),
-        "classes": spec.labels.names,
-        "image_size": spec.image.height,
-        "seed": options.seed or 0,
-        "options": asdict(options),
-        "command": None
-        if isinstance(source, keras.Model)
-        else _command(source, data, options, plan),
-        "recipe": asdict(plan),
-    }
-    return json.loads(json.dumps(settings))
-
-
-def _digest(content: Any) -> str:
-    return hashlib.sha256(json.dumps(content).encode()).hexdigest()
-
-
-def _command(source: ModelSource, data: Dataset, options: Options, plan: recipes.Recipe) -> str:
-    given = {"model": source, **data.options, **asdict(options), "recipe": plan.name, "out": "RUN"}
-    words = ["densenet-keras", "train", data.source]
-    for name, value in given.items():
-        if isinstance(value, bool):
-            words += [flag(name)] * value
-        elif value is not None:
-            text = ",".join(value) or "none" if isinstance(value, list | tuple) else str(value)
-            words += [flag(name), text]
-    return shlex.join(words)
-
-
-def _require_same_run(earlier: dict[str, Any], now: dict[str, Any]) -> None:
-    subjects = {
-        "data_digest": "data",
-        "model_digest": "model",
-        "recipe": "number or kind of devices",
-    }
-    for key, subject in subjects.items():
-        if earlier[key] != now[key]:
-            raise InputError(
-                f"The {subject} is not the same as when the run began. Restore it to resume, or "
-                f"use another --out. It began as: {earlier['command'] or earlier['model']}"
-            )
 
 
 @contextmanager

@@ -4,7 +4,9 @@ import pytest
 import tensorflow as tf
 import tensorflow_datasets as tfds
 
+import densenet_keras as dk
 from densenet_keras.data import load_dataset
+from densenet_keras.data.scratch import Scratch
 from densenet_keras.errors import InputError
 from densenet_keras.images import read_pixels
 from densenet_keras.spec import ImageSpec
@@ -142,3 +144,14 @@ def test_tfds(tmp_path, file_format):
 def test_an_unknown_tfds_name(tmp_path):
     with pytest.raises(InputError, match="has no tfds:no_such_set"):
         load_dataset("tfds:no_such_set", root=tmp_path)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("recipe", ["scratch", "paper"])
+def test_training_on_tfds_with_no_room_to_keep_pixels(recipe, tmp_path, monkeypatch):
+    monkeypatch.setattr(Scratch, "with_room_for", lambda size, folder: None)
+    NoiseSquares(data_dir=tmp_path).download_and_prepare()
+    data = load_dataset("tfds:noise_squares", root=tmp_path)
+    run = dk.fine_tune("densenet-bc-10-4", data, recipe=recipe, epochs=8)
+    assert (run.settings["classes"], run.evaluation.split) == (["odd", "even"], "validation")
+    assert run.history[-1]["loss"] < run.history[0]["loss"]

@@ -194,6 +194,18 @@ def test_multi_label_data_gets_sigmoids_and_thresholds(tmp_path):
     assert [p.selected for p in served] == [p.selected for p in local]
 
 
+@pytest.mark.slow
+def test_both_scene_tables_train_to_the_same_result(shared_data):
+    columns, lists = (
+        dk.fine_tune(
+            "densenet121", shared_data / f"scenes/{name}.csv", recipe="head", image_size=64
+        )
+        for name in ("columns", "lists")
+    )
+    assert columns.evaluation.to_dict() == lists.evaluation.to_dict()
+    assert columns.evaluation.mean_auroc > 0.85
+
+
 def test_a_rare_class_is_not_ignored():
     random = np.random.default_rng(0)
 
