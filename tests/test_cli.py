@@ -128,8 +128,8 @@ def test_imports_point_down(pytestconfig):
 def test_a_pretrained_name_gives_imagenet_classes():
     from sklearn.datasets import load_sample_images
 
-    flower = next(name for name in load_sample_images().filenames if "flower" in name)
-    assert "daisy" in run_cli("predict", "densenet121", flower).stdout
+    pagoda = next(name for name in load_sample_images().filenames if "china" in name)
+    assert "palace" in run_cli("predict", "densenet121", pagoda).stdout
 
 
 @pytest.mark.slow
