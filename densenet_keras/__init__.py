@@ -29,6 +29,7 @@ _PUBLIC_NAMES = {
         "feature_maps",
         "from_keras_applications",
         "load_model",
+        "multiply_adds",
         "to_stock_layers",
     ],
     "catalog": ["list_models"],

@@ -41,12 +41,18 @@ def evaluate(model: PredictorSource, data: Dataset | Any) -> Evaluation:
     return replace(result, left_out=result.left_out + missing)
 
 
+def run_folder_of(model: Any) -> Path | None:
+    """The run that a path names, directly or by its model file."""
+    if not isinstance(model, str | PathLike):
+        return None
+    run = Path(model).parent if Path(model).is_file() else Path(model)
+    return run if (run / SPLIT_FILE).is_file() else None
+
+
 def restore_split_of(model: Any, data: Dataset) -> None:
     """If the model comes from a run on this data, hold out the images that the run did."""
-    if isinstance(model, str | PathLike):
-        run = Path(model).parent if Path(model).is_file() else Path(model)
-        if (run / SPLIT_FILE).is_file():
-            data.restore_split(run / SPLIT_FILE)
+    if run := run_folder_of(model):
+        data.restore_split(run / SPLIT_FILE)
 
 
 def split_to_score(data: Dataset) -> tuple[str, Split]:

@@ -7,6 +7,7 @@ from densenet_keras.models.anatomy import (
     spec_of,
     update_spec,
 )
+from densenet_keras.models.costs import multiply_adds
 from densenet_keras.models.densenet import DenseNet
 from densenet_keras.models.fractalnet import FractalNet
 from densenet_keras.models.keras_applications import from_keras_applications
@@ -36,6 +37,7 @@ __all__ = [
     "from_keras_applications",
     "head_of",
     "load_model",
+    "multiply_adds",
     "open_model",
     "probabilities",
     "spec_of",

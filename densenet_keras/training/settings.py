@@ -33,6 +33,7 @@ def settings_of(
             [model.count_params(), first_kernel if plan.name == "fast" else None]
         ),
         "data": data.source,
+        "data_options": {name: value for name, value in data.options.items() if value is not None},
         "data_digest": _digest(examples),
         "classes": spec.labels.names,
         "image_size": spec.image.height,
@@ -41,7 +42,7 @@ def settings_of(
         "command": None if in_memory else _command(source, data, options, plan),
         "recipe": asdict(plan),
     }
-    return json.loads(json.dumps(settings))  # As it will be read back, for comparing.
+    return json.loads(json.dumps(settings, default=str))  # As it will be read back, to compare.
 
 
 def _digest(content: Any) -> str:

@@ -1,4 +1,3 @@
-import math
 import subprocess
 import sys
 import zipfile
@@ -11,28 +10,10 @@ import tensorflow as tf
 import densenet_keras as dk
 from densenet_keras.inference.folding import folded_network
 from densenet_keras.models import probabilities, spec_of
-from densenet_keras.models.anatomy import replay
-from densenet_keras.models.layers import Composite
 from tests.support import randomise, tiny_model
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (3, 32, 32, 3), dtype=np.uint8)
 QUICK = {"densenet121", "densenet-40-12", "densenet-bc-100-12", "resnet18", "resnet-20", "plain-20"}
-
-
-def multiply_adds(model):
-    """As the papers count them, on the textbook form."""
-    counts = []
-
-    def call(operation, *arguments, **keywords):
-        if isinstance(operation, Composite):
-            return operation.textbook(arguments[0], call)
-        outputs = operation(*arguments, **keywords)
-        if hasattr(operation, "kernel"):
-            counts.append(math.prod(operation.kernel.shape) * math.prod(outputs.shape[1:-1]))
-        return outputs
-
-    replay(model, model.input, call)
-    return sum(counts)
 
 
 @pytest.mark.parametrize(
@@ -45,7 +26,7 @@ def multiply_adds(model):
 def test_the_table_of_presets_matches_the_built_models(preset):
     model = dk.create_model(preset.name)
     assert sum(np.prod(weight.shape) for weight in model.trainable_weights) == preset.parameters
-    assert multiply_adds(model) == preset.multiply_adds
+    assert dk.multiply_adds(model) == preset.multiply_adds
 
 
 @pytest.mark.parametrize(

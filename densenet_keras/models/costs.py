@@ -1,0 +1,32 @@
+"""What a network costs, as the papers count it."""
+
+from math import prod
+from typing import Any
+
+import keras
+
+from densenet_keras.models.anatomy import replay, spec_of
+from densenet_keras.models.layers import Composite
+
+
+def multiply_adds(model: keras.Model) -> int:
+    """The multiply-adds of the convolutions and dense layers for one image, in textbook form.
+
+    >>> multiply_adds(create_model("resnet-20"))  # 40,551,040
+    """
+    counts = []
+
+    def call(operation: Any, *arguments: Any, **keywords: Any) -> Any:
+        if isinstance(operation, Composite):
+            return operation.textbook(arguments[0], call)
+        if isinstance(operation, keras.Model):
+            return replay(operation, arguments[0], call)
+        # Calling the layer itself would add to its record of calls, which its `output` reads.
+        outputs = operation.compute_output_spec(*arguments, **keywords)
+        if hasattr(operation, "kernel"):
+            counts.append(prod(operation.kernel.shape) * prod(outputs.shape[1:-1]))
+        return outputs
+
+    image, channels = spec_of(model).image, model.inputs[0].shape[-1]
+    replay(model, keras.KerasTensor((1, image.height, image.width, channels)), call)
+    return sum(counts)
