@@ -10,10 +10,19 @@ __version__ = "0.1.0"
 
 _PUBLIC_NAMES = {
     "client": ["Client"],
-    "data": ["load_dataset"],
+    "data": ["load_dataset", "write_digits"],
     "errors": ["DenseNetKerasError", "InputError"],
     "evaluation": ["evaluate"],
-    "explain": ["connectivity", "feature_reuse", "grad_cam", "gradient_sizes", "write_report"],
+    "experiments": ["degradation", "error_against_cost", "published_errors"],
+    "explain": [
+        "connectivity",
+        "feature_reuse",
+        "grad_cam",
+        "gradient_sizes",
+        "mistakes",
+        "reuse_observations",
+        "write_report",
+    ],
     "exporting": ["export"],
     "inference": ["predict"],
     "models": [
