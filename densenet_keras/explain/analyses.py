@@ -59,16 +59,20 @@ def feature_reuse(model: ModelSource) -> dict[str, np.ndarray]:
     return matrices
 
 
-def gradient_sizes(model: keras.Model, images: np.ndarray, labels: np.ndarray) -> dict[str, float]:
+def gradient_sizes(
+    model: keras.Model, images: np.ndarray, labels: np.ndarray, *, training: bool = True
+) -> dict[str, float]:
     """The root-mean-square gradient of each convolution's kernel on one batch, first to last.
 
-    The model gives probabilities, and is left unchanged. `labels` are class indices.
+    The model gives probabilities, and is left unchanged. `labels` are class indices. With
+    `training=False`, batch norm uses its stored statistics, and so in an untrained network does
+    nothing.
     """
     twin = to_stock_layers(model)  # A copy, since a training pass moves the statistics.
     kernels = {c.name: c.kernel.value for c in twin.layers if isinstance(c, keras.layers.Conv2D)}
     with tf.GradientTape() as tape:
         tape.watch(kernels)
-        outputs = twin(as_input(images, twin.input.shape[-1]), training=True)
+        outputs = twin(as_input(images, twin.input.shape[-1]), training=training)
         loss = tf.reduce_mean(keras.losses.sparse_categorical_crossentropy(labels, outputs))
     gradients = tape.gradient(loss, kernels)
     return {name: float(np.sqrt(np.mean(np.square(gradients[name])))) for name in kernels}

@@ -18,14 +18,20 @@ class Mistake(NamedTuple):
     labelled: str
     # The probability that the model gave to the label it was marked against.
     support: float
+    # Whether the suspect is one of several labels, which the model failed to give.
+    missed: bool
 
     @property
     def looks_mislabelled(self) -> bool:
-        return self.support < _DOUBTFUL_BELOW
+        # Among many classes, a model that is merely unsure also gives the label very little.
+        return self.support < _DOUBTFUL_BELOW and (self.missed or self.score > 0.5)
 
 
 def mistakes(result: Evaluation) -> list[Mistake]:
-    """Every image that the model got wrong, the surest first."""
+    """Every image that the model got wrong, starting with the label that it believes least.
+
+    >>> [result.files[mistake.row] for mistake in mistakes(result)]
+    """
     names, truth, scores = result.labels.names, result.truth, result.probabilities
     rows = np.arange(len(truth))
     if result.labels.multi_label:
@@ -36,14 +42,14 @@ def mistakes(result: Evaluation) -> list[Mistake]:
         suspects, support = scores.argmax(1), scores[rows, truth]
         wrong = suspects != truth
 
-    def labelled(row: int) -> str:
+    def mistake(row: int) -> Mistake:
         present = np.flatnonzero(truth[row]) if result.labels.multi_label else [truth[row]]
-        return ", ".join(names[index] for index in present) or "nothing"
+        labelled = ", ".join(names[index] for index in present) or "nothing"
+        suspect = suspects[row]
+        score, missed = float(scores[row, suspect]), suspect in present
+        return Mistake(row, names[suspect], score, labelled, float(support[row]), missed)
 
-    return [
-        Mistake(row, names[suspects[row]], scores[row, suspects[row]], labelled(row), support[row])
-        for row in sorted(rows[wrong].tolist(), key=support.__getitem__)
-    ]
+    return list(map(mistake, sorted(rows[wrong].tolist(), key=support.__getitem__)))
 
 
 def confusion_matrix(result: Evaluation) -> np.ndarray:

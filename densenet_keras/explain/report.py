@@ -4,6 +4,7 @@ import base64
 import io
 import json
 from collections.abc import Mapping, Sequence
+from itertools import takewhile
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -24,7 +25,7 @@ from densenet_keras.explain.heat_maps import grad_cam
 from densenet_keras.images import read_pixels
 
 _MISTAKES_SHOWN, _ROWS_SHOWN, _CURVES_IN_A_CHART = 12, 200, 8
-_MOST_CLASSES_AS_A_TABLE = 20
+_FEW_CLASSES = 20
 _THUMBNAIL_SIDE = 224
 # The template is a package file; users' names are only ever values in it, and are escaped.
 _TEMPLATES = Environment(
@@ -57,6 +58,9 @@ def write_report(
         result=result,
         interval=result.interval(),
         best=best,
+        classes=_classes(result),
+        few_classes=_FEW_CLASSES,
+        folder=_shared_folder(result.files),
         learning_curves=_learning_curves(history),
         confusion=None if result.labels.multi_label else _confusion(result),
         roc_curves=_roc_curves(result) if result.labels.multi_label else [],
@@ -70,6 +74,11 @@ def write_report(
         settings_text=json.dumps(settings, indent=2, ensure_ascii=False),
     )
     Path(path).write_text(page, "utf-8", errors="replace")
+
+
+def _shared_folder(files: Sequence[str]) -> str:
+    levels = zip(*(file.split("/")[:-1] for file in files), strict=False)
+    return "".join(f"{names[0]}/" for names in takewhile(lambda n: len(set(n)) == 1, levels))
 
 
 def _learning_curves(history: Sequence[Mapping[str, Any]]) -> list[Chart]:
@@ -89,17 +98,23 @@ def _learning_curves(history: Sequence[Mapping[str, Any]]) -> list[Chart]:
     ]
 
 
+def _classes(result: Evaluation) -> list[tuple[str, dict[str, Any]]]:
+    """Each class's figures. Where they are too many to read through, the weakest come first."""
+    rows = list(result.per_class.items())
+    if len(rows) <= _FEW_CLASSES:
+        return rows
+    return sorted(rows, key=lambda row: np.inf if row[1]["recall"] is None else row[1]["recall"])
+
+
 def _confusion(result: Evaluation) -> dict[str, Any]:
-    """A table of counts for a few classes. For many, a picture and the commonest confusions."""
     matrix = findings.confusion_matrix(result)
     shares = matrix / np.maximum(matrix.sum(axis=1, keepdims=True), 1)
-    picture = None
-    if len(matrix) > _MOST_CLASSES_AS_A_TABLE:
-        ink = np.where(np.eye(len(matrix), dtype=bool)[..., None], (26, 102, 201), (200, 40, 30))
-        pixels = 255 - np.sqrt(shares)[..., None] * (255 - ink)
-        picture = _data_url(Image.fromarray(pixels.astype(np.uint8)), "png")
-    pairs = findings.most_confused(matrix, 20)
-    return {"counts": matrix, "shares": shares, "picture": picture, "pairs": pairs}
+    return {
+        "counts": matrix,
+        "strengths": (0.8 * np.sqrt(shares)).round(2),
+        "filled": np.argwhere(matrix).tolist(),
+        "pairs": findings.most_confused(matrix, 20),
+    }
 
 
 def _roc_curves(result: Evaluation) -> list[Chart]:
@@ -141,12 +156,12 @@ def _illustrated(
         heat_maps = grad_cam(model, sources, [mistake.suspect for mistake in mistakes])
         columns.append([heat_map.draw(_THUMBNAIL_SIDE) for heat_map in heat_maps])
     return [
-        (mistake, [_data_url(picture, "jpeg") for picture in pictures])
+        (mistake, [_data_url(picture) for picture in pictures])
         for mistake, *pictures in zip(mistakes, *columns, strict=True)
     ]
 
 
-def _data_url(picture: Image.Image, kind: str) -> str:
+def _data_url(picture: Image.Image) -> str:
     encoded = io.BytesIO()
-    picture.save(encoded, kind)
-    return f"data:image/{kind};base64,{base64.b64encode(encoded.getvalue()).decode()}"
+    picture.save(encoded, "jpeg")
+    return f"data:image/jpeg;base64,{base64.b64encode(encoded.getvalue()).decode()}"

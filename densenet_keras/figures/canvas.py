@@ -15,7 +15,7 @@ class Canvas(Figure):
     """A figure that a notebook shows without pyplot."""
 
     def __init__(self, height: float, width: float = WIDTH) -> None:
-        super().__init__(figsize=(width, height), layout="constrained")
+        super().__init__(figsize=(width, height), layout="compressed")
 
     def _repr_png_(self) -> bytes:
         encoded = io.BytesIO()
@@ -33,6 +33,10 @@ def as_chart(axes: Axes, **settings: Any) -> None:
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(color="#e3e7ec")
     axes.set_axisbelow(True)
+
+
+def percent(fraction: float, _: int) -> str:
+    return f"{100 * fraction:g}%"
 
 
 def whole_ticks() -> MaxNLocator:

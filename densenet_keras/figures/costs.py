@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter, PercentFormatter
+from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter
 from numpy.typing import ArrayLike
 
-from densenet_keras.figures.canvas import Canvas, as_chart, colour
+from densenet_keras.figures.canvas import Canvas, as_chart, colour, percent
 
 if TYPE_CHECKING:
     from densenet_keras.experiments import Comparison
@@ -38,11 +38,11 @@ def error_against_cost(first: "Comparison", *others: "Comparison") -> Figure:
                     _draw_family(axes, one, cost, family, index)
             as_chart(axes, xlabel=name, xscale="log")
             decades = np.log10(cost.max() / cost.min())
-            axes.xaxis.set_major_locator(LogLocator(subs=(1,) if decades > 2.5 else (1, 2, 5)))
+            axes.xaxis.set_major_locator(LogLocator(subs=(1, 3) if decades > 1.5 else (1, 2, 5)))
             axes.xaxis.set_major_formatter(EngFormatter(sep=""))
             axes.xaxis.set_minor_formatter(NullFormatter())
         panels[0].set_ylabel("error")
-        panels[0].yaxis.set_major_formatter(PercentFormatter(1))
+        panels[0].yaxis.set_major_formatter(percent)
         panels[1].legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
         row.suptitle(one.title)
     return figure
@@ -69,6 +69,6 @@ def accuracy_against_cost(curves: Mapping[str, tuple[ArrayLike, ArrayLike]]) -> 
         axes.plot(costs, accuracies, marker=marker, color=colour(index), label=name)
     as_chart(axes, xlabel="multiply-adds for an image", ylabel="accuracy", xlim=(0, None))
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.yaxis.set_major_formatter(percent)
     axes.legend(frameon=False)
     return figure

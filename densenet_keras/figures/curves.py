@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import NullFormatter
 
 from densenet_keras.errors import InputError
-from densenet_keras.figures.canvas import Canvas, as_chart, colour, whole_ticks
+from densenet_keras.figures.canvas import Canvas, as_chart, colour, percent, whole_ticks
 
 if TYPE_CHECKING:
     from densenet_keras.experiments import Comparison
@@ -34,7 +34,7 @@ def learning_curves(history: Sequence[Mapping[str, Any]]) -> Figure:
     as_chart(losses, xlabel="epoch", ylabel="loss", ylim=(0, None))
     as_chart(scores, xlabel="epoch", ylabel="score", visible=bool(scores.lines))
     losses.xaxis.set_major_locator(whole_ticks())
-    scores.yaxis.set_major_formatter(PercentFormatter(1))
+    scores.yaxis.set_major_formatter(percent)
     return figure
 
 
@@ -54,6 +54,7 @@ def degradation(result: "Comparison") -> Figure:
         axes.legend(frameon=False)
     panels[0].set_ylabel("training loss")
     panels[0].yaxis.set_major_formatter("{x:g}")
+    panels[0].yaxis.set_minor_formatter(NullFormatter())
     return figure
 
 

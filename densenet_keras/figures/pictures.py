@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from densenet_keras.explain import HeatMap
 
 _LONGEST_SIDE = 448
-_LETTERS_AN_INCH, _LINE_INCHES = 13, 0.17
+_LETTERS_AN_INCH, _LINE_INCHES = 13, 0.2
 
 
 def gallery(
