@@ -23,7 +23,7 @@ _PUBLIC_NAMES = {
         "reuse_observations",
         "write_report",
     ],
-    "exporting": ["export"],
+    "exporting": ["adaptive", "export"],
     "inference": ["predict"],
     "models": [
         "DenseNet",
@@ -33,7 +33,9 @@ _PUBLIC_NAMES = {
         "DenseNet201",
         "DenseNet264",
         "FractalNet",
+        "MSDNet",
         "ResNet",
+        "at_exit",
         "create_model",
         "feature_maps",
         "from_keras_applications",

@@ -1,16 +1,18 @@
 """The record that travels with a model: what it takes in, and what its outputs mean."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from heapq import nlargest
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
-from densenet_keras.errors import InputError
+from densenet_keras.errors import InputError, ServerError
 
 FORMAT_VERSION = 1
 DEFAULT_TOP = 5
 # In a run folder: which images were held out.
 SPLIT_FILE = "split.json"
+# In a version of an export: the spec.
+SPEC_FILE = "assets.extra/densenet_keras.json"
 
 
 def check_format_version(stored: Mapping[str, Any], what: str) -> None:
@@ -45,11 +47,14 @@ class Prediction:
     scores: tuple[float, ...] = ()
     selected: tuple[bool, ...] | None = None
     error: str | None = None
+    # Of an adaptive model: the exit that answered, counted from 1.
+    exit: int | None = None
+    embedding: tuple[float, ...] | None = None
 
     def to_dict(self) -> dict[str, Any]:
         if self.error is not None:
             return {"file": self.file, "error": self.error}
-        return {key: value for key, value in asdict(self).items() if value is not None}
+        return {key: value for key, value in vars(self).items() if value is not None}
 
 
 @dataclass(frozen=True)
@@ -77,6 +82,40 @@ class LabelSpec:
             scores=tuple(float(probabilities[i]) for i in best),
             selected=tuple(bool(probabilities[i] >= limits[i]) for i in best) if limits else None,
         )
+
+
+class Answer(NamedTuple):
+    """What a model says of one image. A server's new version may change the labels midway."""
+
+    labels: LabelSpec
+    # An array in class order.
+    probabilities: Any
+    exit: int | None
+    embedding: tuple[float, ...] | None
+
+    @classmethod
+    def rows(cls, labels: LabelSpec, outputs: Mapping[str, Any], embed: bool) -> list["Answer"]:
+        """One for each row of a network's arrays, which are named as an export names them."""
+        return [
+            cls(
+                labels,
+                probabilities,
+                int(outputs["exit"][row]) if "exit" in outputs else None,
+                tuple(outputs["features"][row].tolist()) if embed else None,
+            )
+            for row, probabilities in enumerate(outputs["probabilities"])
+        ]
+
+    def in_order_of(self, labels: LabelSpec) -> Any:
+        if self.labels != labels:
+            raise ServerError(
+                "The server now serves a version with other labels. Start again with a new client."
+            )
+        return self.probabilities
+
+    def ranked(self, file: str, top: int | None) -> Prediction:
+        prediction = self.labels.rank(file, self.probabilities.tolist(), top)
+        return replace(prediction, exit=self.exit, embedding=self.embedding)
 
 
 @dataclass(frozen=True)

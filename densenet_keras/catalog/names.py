@@ -24,6 +24,13 @@ IMAGENET_RESNETS: dict[int, tuple[tuple[int, ...], bool]] = {
     101: ((3, 4, 23, 3), True),
     152: ((3, 8, 36, 3), True),
 }
+# The configurations of the authors' PyTorch release. The CIFAR ones are for CIFAR-100.
+MSDNETS: dict[str, dict[str, Any]] = {
+    "msdnet-anytime": {"exits": (4, 2, 2, 2, 2, 2, 2), "classes": 100},
+    "msdnet-budgeted": {"exits": (1, 2, 3, 4, 5), "classes": 100},
+    "msdnet4": {"exits": (4,) * 5, "stem": "imagenet"},
+    "msdnet7": {"exits": (7,) * 5, "stem": "imagenet"},
+}
 MAX_DEPTH = 5000
 
 
@@ -96,6 +103,9 @@ _PATTERNS: dict[str, Callable[..., Architecture]] = {
         depth, fixed=4, width=int(width), preactivation=True, shortcut="projection"
     ),
     r"fractalnet-(5|10|20|40|80|160)": _fractalnet,
+    r"msdnet-(\d+(?:-\d+)+)": lambda exits: Architecture(
+        "MSDNet", {"exits": tuple(map(int, exits.split("-")))}
+    ),
 }
 
 
@@ -103,6 +113,8 @@ def parse_name(name: str) -> Architecture:
     if name in IMAGENET_DENSENETS:
         blocks, growth_rate = IMAGENET_DENSENETS[name]
         return Architecture("DenseNet", {"blocks": blocks, "growth_rate": growth_rate})
+    if name in MSDNETS:
+        return Architecture("MSDNet", MSDNETS[name])
     for pattern, describe in _PATTERNS.items():
         if match := re.fullmatch(pattern, name):
             return describe(*match.groups())

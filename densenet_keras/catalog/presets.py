@@ -30,6 +30,8 @@ _IMAGENET = [
     ("resnet152", 60_192_808, 11_513_626_624, 23.0),
     ("plain-18", 11_515_688, 1_794_805_760, None),
     ("plain-34", 21_623_848, 3_644_493_824, None),
+    ("msdnet4", 23_958_440, 1_355_606_016, None),
+    ("msdnet7", 62_314_472, 3_246_180_864, None),
 ]
 _CIFAR_10 = [
     ("densenet-40-12", 1_019_722, 264_812_928, 5.24),
@@ -58,12 +60,17 @@ _CIFAR_10 = [
     ("highway-32", 491_594, 72_794_752, None),
     ("fractalnet-20", 33_724_618, 845_222_912, None),
 ]
+_CIFAR_100 = [
+    ("msdnet-anytime", 3_067_960, 75_487_744, None),
+    ("msdnet-budgeted", 2_078_924, 58_087_936, None),
+]
 
 
 def list_models() -> list[Preset]:
     """Every preset, counted with its paper's input size and number of classes."""
+    tables = {"ImageNet": _IMAGENET, "CIFAR-10": _CIFAR_10, "CIFAR-100": _CIFAR_100}
     return [
         Preset(name, parameters, multiply_adds, dataset, error, default_weights(name))
-        for dataset, rows in (("ImageNet", _IMAGENET), ("CIFAR-10", _CIFAR_10))
+        for dataset, rows in tables.items()
         for name, parameters, multiply_adds, error in rows
     ]

@@ -27,6 +27,7 @@ KerasModel = Annotated[
 ]
 Images = Annotated[list[str], typer.Argument(help="Image files, or folders of them.")]
 AsJson = Annotated[bool, option("Print JSON.", "--json")]
+Exit = Annotated[int | None, option("Stop at this exit of an MSDNet, counted from 1.", "--exit")]
 
 ImageColumn = Annotated[str | None, option("The table's column of image files.")]
 LabelColumn = Annotated[str | None, option("The column of labels, or 0/1 columns, with commas.")]
@@ -37,7 +38,11 @@ GroupColumn = Annotated[
 Root = Annotated[Path | None, option("Where a table's paths start, or the tfds data folder.")]
 
 
+def table_options_in(context: typer.Context) -> dict[str, Any]:
+    names = ("image_column", "label_column", "label_separator", "group_column", "root")
+    return {name: context.params[name] for name in names if context.params[name] is not None}
+
+
 def dataset_in(context: typer.Context) -> Any:
     """The data set that a command's DATA and its five table options describe."""
-    names = ("image_column", "label_column", "label_separator", "group_column", "root")
-    return dk.load_dataset(context.params["data"], **{name: context.params[name] for name in names})
+    return dk.load_dataset(context.params["data"], **table_options_in(context))

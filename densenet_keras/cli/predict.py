@@ -1,6 +1,8 @@
 """The commands that use a trained model: `predict`, `evaluate` and `explain`."""
 
 import json
+from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -17,14 +19,27 @@ def predict(
     images: arguments.Images,
     as_json: arguments.AsJson = False,
     top: Annotated[int | None, option("How many classes to show.", min=1)] = None,
+    csv: Annotated[Path | None, option("Also write a table to this new file.")] = None,
+    embeddings: Annotated[
+        Path | None, option("Also write the pooled features to this new .npy file.")
+    ] = None,
+    exit_number: arguments.Exit = None,
 ) -> None:
     """Name what is in some images."""
     from densenet_keras.inference import stream_predictions
+    from densenet_keras.inference.files import csv_writer, embedding_writer
 
     all_read = True
-    for prediction in stream_predictions(model, images, top):
-        print(json.dumps(prediction.to_dict()) if as_json else describe(prediction), flush=True)
-        all_read &= prediction.error is None
+    with ExitStack() as files:
+        wanted = [(csv, csv_writer), (embeddings, embedding_writer)]
+        writers = [files.enter_context(writer(path)) for path, writer in wanted if path]
+        source = model if exit_number is None else dk.at_exit(model, exit_number)
+        for prediction in stream_predictions(source, images, top, embeddings=bool(embeddings)):
+            shown = replace(prediction, embedding=None)
+            print(json.dumps(shown.to_dict()) if as_json else describe(shown), flush=True)
+            for write in writers:
+                write(prediction)
+            all_read &= prediction.error is None
     if not all_read:
         raise typer.Exit(2)
 
@@ -35,7 +50,7 @@ def describe(prediction: Prediction) -> str:
     selected = prediction.selected or (False,) * len(prediction.classes)
     parts = zip(prediction.classes, prediction.scores, selected, strict=True)
     ranking = ", ".join(f"{name} {score:.1%}{' (selected)' * on}" for name, score, on in parts)
-    return f"{prediction.file}: {ranking}"
+    return f"{prediction.file}: {ranking}" + f" (exit {prediction.exit})" * bool(prediction.exit)
 
 
 def evaluate(
@@ -46,6 +61,7 @@ def evaluate(
     report: Annotated[
         Path | None, option("Also write an HTML report to this file.", dir_okay=False)
     ] = None,
+    exit_number: arguments.Exit = None,
     image_column: arguments.ImageColumn = None,
     label_column: arguments.LabelColumn = None,
     label_separator: arguments.LabelSeparator = None,
@@ -54,12 +70,12 @@ def evaluate(
 ) -> None:
     """Score a model on the test split, else the validation split, else all the images."""
     dataset = arguments.dataset_in(context)
-    result = dk.evaluate(model, dataset)
+    result = dk.evaluate(model, dataset, exit=exit_number)
     print(json.dumps(result.to_dict()) if as_json else result)
     if report:
         from densenet_keras.inference import has_layers
 
-        layers = dk.load_model(model) if has_layers(model) else None
+        layers = dk.at_exit(model, exit_number) if has_layers(model) else None
         report.parent.mkdir(parents=True, exist_ok=True)
         dk.write_report(result, report, layers, problems=dataset.problems)
 

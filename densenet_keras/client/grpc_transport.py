@@ -6,9 +6,10 @@ from functools import cached_property
 from typing import Any
 
 import grpc
+import numpy as np
 
 from densenet_keras.client.messages import DT_STRING, MESSAGES, VERSION_STATES
-from densenet_keras.client.transport import INPUT, SIGNATURE, Reply, Transport
+from densenet_keras.client.transport import INPUT, Transport
 
 _HTTP_STATUS = {
     grpc.StatusCode.INVALID_ARGUMENT: 400,
@@ -41,24 +42,15 @@ class GrpcTransport(Transport):
         roots = self.ca_file.read_bytes() if self.ca_file else None
         return grpc.secure_channel(target, grpc.ssl_channel_credentials(roots), options)
 
-    def predict(self, images: Sequence[bytes]) -> Reply:
+    def outputs(self, signature: str, images: Sequence[bytes]) -> dict[str, Any]:
         tensor = {
             "dtype": DT_STRING,
             "tensor_shape": {"dim": [{"size": len(images)}]},
             "string_val": images,
         }
-        response = self._call(
-            "PredictionService", "Predict", inputs=[{"key": INPUT, "value": tensor}]
-        )
-        outputs = {entry.key: entry.value for entry in response.outputs}
-        try:
-            count = outputs["classes"].tensor_shape.dim[1].size
-            classes = [name.decode() for name in outputs["classes"].string_val[:count]]
-            thresholds = outputs["thresholds"].float_val[:count] if "thresholds" in outputs else ()
-            values = outputs["probabilities"].float_val
-            return Reply.from_outputs(len(images), classes, thresholds, values)
-        except (LookupError, ValueError):
-            raise self.not_a_model_server() from None
+        inputs = [{"key": INPUT, "value": tensor}]
+        response = self._call("PredictionService", "Predict", signature, inputs=inputs)
+        return {entry.key: _rows(entry.value) for entry in response.outputs}
 
     def status(self) -> dict[int, str]:
         versions = self._call("ModelService", "GetModelStatus").model_version_status
@@ -67,11 +59,11 @@ class GrpcTransport(Transport):
     def close(self) -> None:
         self._channel.close()
 
-    def _call(self, service: str, method: str, **fields: Any) -> Any:
+    def _call(self, service: str, method: str, signature: str = "", **fields: Any) -> Any:
         address = self.address
         model_spec = {
             "name": address.name,
-            "signature_name": SIGNATURE,
+            "signature_name": signature,
             "version": None if address.version is None else {"value": address.version},
             "version_label": address.label,
         }
@@ -100,3 +92,10 @@ class GrpcTransport(Transport):
         # gRPC has one code for a full queue and for a message that will never fit.
         status = 413 if "larger than max" in details else _HTTP_STATUS.get(code, 500)
         return self.error_reply(status, details)
+
+
+def _rows(tensor: Any) -> Any:
+    shape = [dimension.size for dimension in tensor.tensor_shape.dim]
+    if tensor.dtype == DT_STRING:  # Class names, which every row repeats.
+        return [[name.decode() for name in tensor.string_val[: shape[-1]]]] * shape[0]
+    return np.reshape(tensor.float_val or tensor.int_val, shape)

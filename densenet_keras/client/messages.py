@@ -43,6 +43,7 @@ MESSAGES = declare(
             "dtype": (1, "int32"),
             "tensor_shape": (2, "Shape"),
             "float_val": (5, "[float]"),
+            "int_val": (7, "[int32]"),
             "string_val": (8, "[bytes]"),
         },
         "NamedTensor": {"key": (1, "string"), "value": (2, "Tensor")},

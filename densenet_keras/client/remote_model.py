@@ -7,7 +7,6 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property
-from itertools import tee
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -16,9 +15,10 @@ import numpy as np
 
 from densenet_keras.client.address import Address
 from densenet_keras.client.transport import Refused, Transport, Unavailable
-from densenet_keras.errors import ImageError, InputError, ServerError
-from densenet_keras.images import MAX_IMAGES_PER_REQUEST, ImageSource, named_images, servable_bytes
-from densenet_keras.spec import LabelSpec, Prediction
+from densenet_keras.errors import ImageError, InputError
+from densenet_keras.images import MAX_IMAGES_PER_REQUEST, ImageSource, servable_bytes
+from densenet_keras.images.answering import predictions_for
+from densenet_keras.spec import Answer, LabelSpec, Prediction
 
 _BATCH_BYTES = 16 * 2**20
 # The server works on one batch while the next is read and sent.
@@ -27,7 +27,7 @@ _FIRST_RETRY_SECONDS = 0.1
 
 Result = TypeVar("Result")
 Encoded = bytes | ImageError
-Answer = tuple[LabelSpec, np.ndarray] | ImageError
+Outcome = Answer | ImageError
 
 
 class Client:
@@ -74,36 +74,19 @@ class Client:
 
     def stream(self, images: Any, top: int | None = None) -> Iterator[Prediction]:
         """Like `predict`, but holds only a few batches at a time."""
-        if top is not None and top < 1:
-            raise InputError(f"top must be 1 or more, not {top}.")
-        to_name, to_send = tee(named_images(images))
-        answers = self._answers(source for _, source in to_send)
-        for answer, (name, _) in zip(answers, to_name, strict=True):
-            if isinstance(answer, ImageError):
-                yield Prediction(name, error=str(answer))
-            else:
-                labels, probabilities = answer
-                yield labels.rank(name, probabilities.tolist(), top)
+        return predictions_for(images, top, self.answers)
 
     def probabilities(self, sources: Iterable[ImageSource]) -> Iterator[np.ndarray | ImageError]:
         """For each source, its probabilities in the order of `labels`, or why it has none."""
-        for answer in self._answers(sources):
-            if isinstance(answer, ImageError):
-                yield answer
-            elif answer[0] == self.labels:
-                yield answer[1]
-            else:
-                raise ServerError(
-                    f"{self.url} now serves a version with other labels. "
-                    "Start again with a new client."
-                )
+        for answer in self.answers(sources):
+            yield answer if isinstance(answer, ImageError) else answer.in_order_of(self.labels)
 
     @cached_property
     def labels(self) -> LabelSpec:
         """The model's classes. TF Serving has no call for them, so this sends a blank image."""
         blank = servable_bytes(np.zeros((8, 8, 3), np.uint8))
         try:
-            return self._retrying(lambda: self._transport.predict([blank])).labels
+            return self._retrying(lambda: self._transport.predict([blank], False))[0].labels
         except Refused as refusal:
             raise InputError(
                 f"{self.url} refuses even a valid image: {str(refusal).rstrip('.')}. "
@@ -123,37 +106,38 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _answers(self, sources: Iterable[ImageSource]) -> Iterator[Answer]:
-        in_flight: deque[Future[list[Answer]]] = deque()
+    def answers(
+        self, sources: Iterable[ImageSource], embeddings: bool = False
+    ) -> Iterator[Outcome]:
+        in_flight: deque[Future[list[Outcome]]] = deque()
         senders = ThreadPoolExecutor(_BATCHES_IN_FLIGHT, thread_name_prefix="densenet-client")
         try:
             for batch in _batches(map(_encode, sources), self._batch_size):
                 if len(in_flight) == _BATCHES_IN_FLIGHT:
                     yield from in_flight.popleft().result()
-                in_flight.append(senders.submit(self._answer_batch, batch))
+                in_flight.append(senders.submit(self._answer_batch, batch, embeddings))
             while in_flight:
                 yield from in_flight.popleft().result()
         finally:
             senders.shutdown(wait=False, cancel_futures=True)
 
-    def _answer_batch(self, batch: Sequence[Encoded]) -> list[Answer]:
-        answers = iter(self._ask([item for item in batch if isinstance(item, bytes)]))
+    def _answer_batch(self, batch: Sequence[Encoded], embeddings: bool) -> list[Outcome]:
+        answers = iter(self._ask([item for item in batch if isinstance(item, bytes)], embeddings))
         return [next(answers) if isinstance(item, bytes) else item for item in batch]
 
-    def _ask(self, images: Sequence[bytes]) -> list[Answer]:
+    def _ask(self, images: Sequence[bytes], embeddings: bool) -> list[Outcome]:
         """One bad image fails its whole request, so halve a refused one until it stands alone."""
         if not images:
             return []
         try:
-            reply = self._retrying(lambda: self._transport.predict(images))
+            return [*self._retrying(lambda: self._transport.predict(images, embeddings))]
         except Refused as refusal:
             self.labels  # noqa: B018  Raises if the model is at fault, and not the images.
             if len(images) == 1:
                 reason = str(refusal).replace("Image 0: ", "")
                 return [ImageError(f"The server refused it. {reason}")]
             middle = len(images) // 2
-            return self._ask(images[:middle]) + self._ask(images[middle:])
-        return [(reply.labels, row) for row in reply.probabilities]
+            return self._ask(images[:middle], embeddings) + self._ask(images[middle:], embeddings)
 
     def _retrying(self, call: Callable[[], Result]) -> Result:
         """Timeouts are not retried: the server may still be at work, and would fall behind."""

@@ -8,7 +8,7 @@ from typing import Any
 import pybase64
 import requests
 
-from densenet_keras.client.transport import SIGNATURE, Reply, Transport
+from densenet_keras.client.transport import Transport
 
 
 class RestTransport(Transport):
@@ -19,18 +19,12 @@ class RestTransport(Transport):
         session.headers.update({"Content-Type": "application/json", **self.headers})
         return session
 
-    def predict(self, images: Sequence[bytes]) -> Reply:
+    def outputs(self, signature: str, images: Sequence[bytes]) -> dict[str, Any]:
         encoded = [{"b64": pybase64.b64encode_as_string(image)} for image in images]
-        body = json.dumps({"signature_name": SIGNATURE, "inputs": encoded}).encode()
-        reply = self._call("POST", ":predict", body)
-        try:
-            outputs = reply["outputs"]
-            thresholds = outputs["thresholds"][0] if "thresholds" in outputs else ()
-            return Reply.from_outputs(
-                len(images), outputs["classes"][0], thresholds, outputs["probabilities"]
-            )
-        except (LookupError, TypeError, ValueError):
-            raise self.not_a_model_server() from None
+        body = json.dumps({"signature_name": signature, "inputs": encoded}).encode()
+        outputs = self._call("POST", ":predict", body)["outputs"]
+        # A lone output comes without its name, which here is the signature's.
+        return outputs if isinstance(outputs, dict) else {signature: outputs}
 
     def status(self) -> dict[int, str]:
         reply = self._call("GET")

@@ -4,14 +4,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from densenet_keras.client.address import Address
 from densenet_keras.errors import InputError, ServerError
-from densenet_keras.spec import LabelSpec
+from densenet_keras.spec import Answer, LabelSpec
 
-SIGNATURE = "probabilities"
 INPUT = "image_bytes"
 
 
@@ -23,22 +23,6 @@ class Unavailable(ServerError):
     """The server was absent or busy. Nothing is lost by asking again."""
 
 
-@dataclass(frozen=True)
-class Reply:
-    """Carries its own labels, because a new version may have different ones."""
-
-    labels: LabelSpec
-    probabilities: np.ndarray
-
-    @classmethod
-    def from_outputs(
-        cls, images: int, classes: Sequence[str], thresholds: Sequence[float], values: Sequence
-    ) -> "Reply":
-        limits = tuple(np.array(thresholds, np.float32).tolist()) or None
-        probabilities = np.array(values, np.float32).reshape(images, len(classes))
-        return cls(LabelSpec(tuple(classes), limits), probabilities)
-
-
 @dataclass
 class Transport(ABC):
     address: Address
@@ -46,8 +30,26 @@ class Transport(ABC):
     headers: Mapping[str, str]
     ca_file: Path | None
 
+    def predict(self, images: Sequence[bytes], embeddings: bool) -> list[Answer]:
+        try:
+            outputs = self.outputs("probabilities", images)
+            outputs |= self.outputs("features", images) if embeddings else {}
+            limits = np.array(outputs.get("thresholds", [()])[0], np.float32).tolist()
+            labels = LabelSpec(tuple(outputs["classes"][0]), tuple(limits) or None)
+            arrays = {
+                name: np.array(outputs[name], np.float32)
+                for name in outputs.keys() & {"probabilities", "features", "exit"}
+            }
+            if arrays["probabilities"].shape == (len(images), len(labels.names)):
+                return Answer.rows(labels, arrays, embeddings)
+        except (LookupError, TypeError, ValueError) as error:
+            if isinstance(error, InputError):
+                raise
+        raise self.not_a_model_server()
+
     @abstractmethod
-    def predict(self, images: Sequence[bytes]) -> Reply: ...
+    def outputs(self, signature: str, images: Sequence[bytes]) -> dict[str, Any]:
+        """A signature's outputs, each with a row for every image."""
 
     @abstractmethod
     def status(self) -> dict[int, str]: ...

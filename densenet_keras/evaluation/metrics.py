@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from scipy.stats import binomtest, rankdata
-from sklearn.metrics import average_precision_score, roc_auc_score
+from sklearn.metrics import average_precision_score
 
 from densenet_keras.evaluation.calibration import calibration_error
 from densenet_keras.images import ImageSource
@@ -27,14 +27,30 @@ class Evaluation:
     left_out: int = 0
     # The original image of each row.
     source: Callable[[int], ImageSource] | None = None
+    # Of an adaptive model: the exit that answered each image, counted from 1.
+    exits: np.ndarray | None = None
 
     @property
     def score_name(self) -> str:
         return "mean_auroc" if self.labels.multi_label else "accuracy"
 
-    @property
+    @cached_property
     def score(self) -> float | None:
-        return self[self.score_name]
+        if not self.labels.multi_label:
+            return float(np.mean(self.probabilities.argmax(axis=1) == self.truth))
+        aurocs = [auroc for auroc in self._aurocs if auroc is not None]
+        return float(np.mean(aurocs)) if aurocs else None
+
+    @cached_property
+    def _aurocs(self) -> list[float | None]:
+        """None for a label that every image has, or none."""
+        present = self.truth > 0
+        positives, negatives = present.sum(axis=0), (~present).sum(axis=0)
+        rank_sums = (rankdata(self.probabilities, axis=0) * present).sum(axis=0)
+        wins, pairs = rank_sums - positives * (positives + 1) / 2, positives * negatives
+        return [
+            float(won / count) if count else None for won, count in zip(wins, pairs, strict=True)
+        ]
 
     def __getitem__(self, figure: str) -> Any:
         return self._figures[figure]
@@ -50,6 +66,8 @@ class Evaluation:
     @cached_property
     def _figures(self) -> dict[str, Any]:
         figures = self._multi_label() if self.labels.multi_label else self._single_label()
+        if self.exits is not None:
+            figures["exit_shares"] = (np.bincount(self.exits)[1:] / len(self.exits)).tolist()
         return {
             "split": self.split,
             "images": len(self.truth),
@@ -66,7 +84,7 @@ class Evaluation:
             if index in self.truth
         }
         return {
-            "accuracy": float(np.mean(predicted == self.truth)),
+            "accuracy": self.score,
             "balanced_accuracy": _mean(per_class, "recall"),
             "per_class": per_class,
         }
@@ -78,14 +96,14 @@ class Evaluation:
             rankable = present.any() and not present.all()
             per_class[self.labels.names[index]] = {
                 **_hit_rates(present, scores >= threshold),
-                "auroc": float(roc_auc_score(present, scores)) if rankable else None,
+                "auroc": self._aurocs[index],
                 "average_precision": (
                     float(average_precision_score(present, scores)) if rankable else None
                 ),
                 "threshold": threshold,
             }
         return {
-            "mean_auroc": _mean(per_class, "auroc"),
+            "mean_auroc": self.score,
             "mean_average_precision": _mean(per_class, "average_precision"),
             "per_class": per_class,
         }
@@ -120,6 +138,9 @@ class Evaluation:
         for name, row in per_class.items():
             cells = (_cell(row[column]).rjust(max(9, len(column))) for column in columns)
             lines.append("  ".join([*cells, name]))
+        if self.exits is not None:
+            shares = (f"{share:.0%} at exit {n}" for n, share in enumerate(self["exit_shares"], 1))
+            lines.append(f"Answered: {', '.join(shares)}.")
         return "\n".join([*lines, self.headline()])
 
 

@@ -18,7 +18,7 @@ from densenet_keras.progress import progress_bar, remark
 from densenet_keras.spec import SPLIT_FILE
 
 
-def evaluate(model: PredictorSource, data: Dataset | Any) -> Evaluation:
+def evaluate(model: PredictorSource, data: Dataset | Any, *, exit: int | None = None) -> Evaluation:
     """Score the test split, else the validation split, else all the images.
 
     >>> print(evaluate("runs/photos", "photos/"))
@@ -26,6 +26,7 @@ def evaluate(model: PredictorSource, data: Dataset | Any) -> Evaluation:
     Args:
         model: Anything that `predict` takes.
         data: A data set, or anything that `load_dataset` takes.
+        exit: Stop at this exit of an MSDNet.
     """
     data = copy(data) if isinstance(data, Dataset) else load_dataset(data)
     restore_split_of(model, data)
@@ -35,6 +36,10 @@ def evaluate(model: PredictorSource, data: Dataset | Any) -> Evaluation:
             "The data has no test or validation split. If the model was trained on it, this score "
             "is too high; give the run folder as the model to score only what it held out."
         )
+    if exit is not None:
+        from densenet_keras.models import at_exit
+
+        model = at_exit(model, exit)
     result = score(open_predictor(model), split, name, map(split.source, range(len(split))))
     if missing := sum(problem.kind == "missing" for problem in data.problems):
         remark(f"{missing:,} rows of the table name no file; `densenet-keras check` lists them.")
@@ -75,7 +80,7 @@ def score(
 
     rows, errors = {}, []
     with progress_bar("Scoring", len(split)) as advance:
-        for index, row in enumerate(predictor.probabilities(sources)):
+        for index, row in enumerate(predictor.answers(sources)):
             if isinstance(row, ImageError):
                 errors.append(f"{split.names[index]}: {row}")
             else:
@@ -88,7 +93,8 @@ def score(
         )
     if errors:
         remark(f"Left out {len(errors):,} unreadable images, such as {errors[0]}")
-    kept, probabilities = list(rows), np.stack(list(rows.values()))
+    kept, probabilities = list(rows), np.stack([row.in_order_of(labels) for row in rows.values()])
+    exits = [row.exit for row in rows.values()]
     files = [split.names[index] for index in kept]
     return Evaluation(
         labels,
@@ -98,4 +104,5 @@ def score(
         files,
         len(errors),
         lambda i: split.source(kept[i]),
+        None if None in exits else np.array(exits),
     )

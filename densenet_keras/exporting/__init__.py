@@ -1,5 +1,6 @@
-"""Turning a model into a versioned SavedModel that stock TF Serving runs."""
+"""Turning a model into a versioned export, and into the faster forms that one can hold."""
 
-from densenet_keras.exporting.saved_model import export
+from densenet_keras.exporting.cascades import adaptive
+from densenet_keras.exporting.versions import export
 
-__all__ = ["export"]
+__all__ = ["adaptive", "export"]

@@ -14,8 +14,9 @@ from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 from densenet_keras.errors import DenseNetKerasError, InputError
 from densenet_keras.exporting.samples import Samples
 from densenet_keras.images import read_pixels
-from densenet_keras.inference.runtime import SAVED_MODEL_FILE, open_runtime
-from densenet_keras.models import probabilities, spec_of
+from densenet_keras.inference.runtime import DEFAULT_SIGNATURE, SAVED_MODEL_FILE, open_runtime
+from densenet_keras.models import spec_of
+from densenet_keras.models.anatomy import probabilities_at_exits
 
 # These run in this process, so only a look at the graph shows that the container would fail.
 _OPS_THAT_TF_SERVING_LACKS = {"PyFunc", "PyFuncStateless", "EagerPyFunc", "DecodeJxl"}
@@ -29,15 +30,17 @@ def check_export(folder: Path, model: keras.Model, samples: Samples) -> None:
     # Most of a first run is Grappler, which uses one core.
     with closing(open_runtime(folder)) as runtime, ThreadPoolExecutor(os.cpu_count()) as threads:
         runs = threads.map(runtime.run, samples.keys(), samples.values())
-        expected = probabilities(model, pixels)
+        at_exits = probabilities_at_exits(model, pixels)
         answers = dict(zip(samples, runs, strict=True))
-    if not np.isfinite(expected).all():
+    if not np.isfinite(at_exits).all():
         raise InputError(
             "The model's outputs are not finite numbers, so nothing was exported. "
             "Train it again with a lower learning rate."
         )
 
     index_of = {name.encode(): index for index, name in enumerate(spec.labels.names)}
+    exits = answers[DEFAULT_SIGNATURE].get("exit", len(at_exits))
+    expected = at_exits[exits - 1, np.arange(len(pixels))]
     for signature, outputs in answers.items():
         if "classes" not in outputs:
             continue

@@ -14,8 +14,12 @@ IMAGE_FEATURE = "image/encoded"
 Tensors = Mapping[str, tf.Tensor]
 
 
-def build_signatures(network: Callable[[tf.Tensor], Tensors], spec: ModelSpec) -> dict[str, Any]:
-    """Signatures around `network`, which maps pixels to `probabilities` and `features`.
+def build_signatures(
+    network: Callable[[tf.Tensor], Tensors],
+    embed: Callable[[tf.Tensor], tf.Tensor],
+    spec: ModelSpec,
+) -> dict[str, Any]:
+    """Signatures around `network`, which maps pixels to `probabilities` and perhaps an `exit`.
 
     Every output has a row for each image, as TF Serving's batching and row format require.
     """
@@ -30,24 +34,26 @@ def build_signatures(network: Callable[[tf.Tensor], Tensors], spec: ModelSpec) -
         if labels.multi_label:
             thresholds = tf.constant(labels.thresholds, tf.float32)
             ranking["selected"] = scores >= tf.gather(thresholds, best)
-        return ranking
+        return ranking | _exit_in(outputs)
 
     def default(image_bytes: tf.Tensor) -> Tensors:
         return ranked(from_files(image_bytes))
 
     def probabilities(image_bytes: tf.Tensor) -> Tensors:
-        values = from_files(image_bytes)["probabilities"]
+        outputs = from_files(image_bytes)
+        values = outputs["probabilities"]
         rows = {"classes": tf.constant([labels.names])}
         if labels.multi_label:
             rows["thresholds"] = tf.constant([labels.thresholds], tf.float32)
         repeats = [tf.shape(values)[0], 1]
-        return {"probabilities": values} | {key: tf.tile(row, repeats) for key, row in rows.items()}
+        tiled = {key: tf.tile(row, repeats) for key, row in rows.items()}
+        return {"probabilities": values} | tiled | _exit_in(outputs)
 
     def pixels(images: tf.Tensor) -> Tensors:
         return ranked(network(fit_images(images, spec.image)))
 
     def features(image_bytes: tf.Tensor) -> Tensors:
-        return {"features": from_files(image_bytes)["features"]}
+        return {"features": embed(decode_images(image_bytes, spec.image))}
 
     def classify(inputs: tf.Tensor) -> Tensors:
         parsed = tf.io.parse_example(inputs, {IMAGE_FEATURE: tf.io.FixedLenFeature([], tf.string)})
@@ -66,3 +72,7 @@ def build_signatures(network: Callable[[tf.Tensor], Tensors], spec: ModelSpec) -
             ("classify", classify, tf.TensorSpec([None], tf.string, "inputs")),
         ]
     }
+
+
+def _exit_in(outputs: Tensors) -> dict[str, tf.Tensor]:
+    return {"exit": outputs["exit"]} if "exit" in outputs else {}

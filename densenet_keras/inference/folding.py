@@ -7,7 +7,7 @@ is needed, so that the norm or pool after it can still change it.
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeAlias
 
 import keras
@@ -19,6 +19,8 @@ from tensorflow.python.framework.convert_to_constants import convert_variables_t
 from densenet_keras.models import head_of, kernels, spec_of
 from densenet_keras.models.anatomy import activate, all_layers, as_input, call_for_inference, replay
 from densenet_keras.models.layers import Composite, Convolution
+from densenet_keras.models.overrides import overridden
+from densenet_keras.spec import LabelSpec
 
 Network: TypeAlias = tf.types.experimental.ConcreteFunction
 
@@ -110,61 +112,91 @@ def _folded_call(operation: Any, *arguments: Any, **keywords: Any) -> Any:
     return call_for_inference(operation, *arguments, **keywords)
 
 
+def call_folded(graph: keras.Function, inputs: Any) -> Any:
+    """A Keras graph's outputs, computed with folded ops. Trace it with `frozen`."""
+    return _computed(replay(graph, inputs, _folded_call))
+
+
+def classify(head: layers.Dense, features: tf.Tensor, labels: LabelSpec) -> dict[str, tf.Tensor]:
+    # Not `logits_from`, whose variables would cost a pass of freezing.
+    logits = features @ _value(head.kernel)
+    logits = logits + _value(head.bias) if head.use_bias else logits
+    return {"probabilities": activate(logits, labels), "features": features}
+
+
 @contextmanager
 def _in_float32(model: keras.Model) -> Iterator[None]:
     """Set mixed precision aside: CPUs run it slowly, and stock TF Serving not at all."""
-    mixed = {la: la.dtype_policy for la in all_layers(model) if la.compute_dtype != "float32"}
+    mixed = [layer for layer in all_layers(model) if layer.compute_dtype != "float32"]
     default = keras.config.dtype_policy()
     keras.config.set_dtype_policy("float32")
-    for layer in mixed:
-        layer.dtype_policy = "float32"
     try:
-        yield
+        with overridden(mixed, "dtype_policy", "float32"):
+            yield
     finally:
         keras.config.set_dtype_policy(default)
-        for layer, policy in mixed.items():
-            layer.dtype_policy = policy
 
 
-def fold(model: keras.Model, finish: Callable[[Any], Any]) -> Network:
-    """`finish(model(pixels))` as a function of uint8 RGB, with the weights as constants."""
-    image, channels = spec_of(model).image, model.inputs[0].shape[-1]
-    given = tf.TensorSpec((None, image.height, image.width, 3), tf.uint8, "pixels")
-    chunk = max(1, _PIXELS_AT_ONCE // (image.height * image.width))
+def pixels_for(model: keras.Model) -> tf.TensorSpec:
+    image = spec_of(model).image
+    return tf.TensorSpec((None, image.height, image.width, 3), tf.uint8, "pixels")
 
-    def on_chunk(pixels: tf.Tensor) -> Any:
-        return finish(_computed(replay(model, as_input(pixels, channels), _folded_call)))
 
+def frozen(model: keras.Model, function: Callable[[Any], Any], given: Any) -> Network:
+    """`function`, which runs some of the model's layers, with their weights as constants."""
     with _in_float32(model):
-        traced = tf.function(on_chunk, autograph=False).get_concrete_function(given)
+        traced = tf.function(function, autograph=False).get_concrete_function(given)
+    if not traced.variables:
+        return traced
     # Layers that are not folded here, such as a user's own head, still read variables.
-    frozen = convert_variables_to_constants_v2(traced) if traced.variables else traced
+    flat = convert_variables_to_constants_v2(traced)
 
-    def network(pixels: tf.Tensor) -> Any:
+    def structured(inputs: Any) -> Any:
+        outputs = tf.nest.flatten(flat(*tf.nest.flatten(inputs)))
+        return tf.nest.pack_sequence_as(traced.structured_outputs, outputs)
+
+    return tf.function(structured, autograph=False).get_concrete_function(given)
+
+
+def in_chunks(model: keras.Model, graph: Network) -> Network:
+    """`graph` for any number of images, none too."""
+    ((given,), _), image = graph.structured_input_signature, spec_of(model).image
+    chunk = max(1, _PIXELS_AT_ONCE // (image.height * image.width))
+    results = tf.nest.flatten(graph.structured_outputs)
+
+    def network(inputs: Any) -> Any:
         def extend(start: tf.Tensor, so_far: list[tf.Tensor]) -> tuple:
-            new = tf.nest.flatten(frozen(pixels[start : start + chunk]))
-            return start + chunk, [tf.concat(pair, 0) for pair in zip(so_far, new, strict=True)]
+            part = tf.nest.map_structure(lambda x: x[start : start + chunk], inputs)
+            pairs = zip(so_far, tf.nest.flatten(graph(part)), strict=True)
+            return start + chunk, [tf.concat(pair, 0) for pair in pairs]
 
         _, outputs = tf.while_loop(
-            lambda start, _: start < tf.shape(pixels)[0],
+            lambda start, _: start < tf.shape(tf.nest.flatten(inputs)[0])[0],
             extend,
-            (0, [tf.zeros((0, *output.shape[1:]), output.dtype) for output in traced.outputs]),
-            shape_invariants=(tf.TensorShape(()), [output.shape for output in traced.outputs]),
+            (0, [tf.zeros((0, *result.shape[1:]), result.dtype) for result in results]),
+            shape_invariants=(tf.TensorShape(()), [result.shape for result in results]),
             parallel_iterations=1,
         )
-        return tf.nest.pack_sequence_as(traced.structured_outputs, outputs)
+        return tf.nest.pack_sequence_as(graph.structured_outputs, outputs)
 
     return tf.function(network, autograph=False).get_concrete_function(given)
 
 
-def folded_network(model: keras.Model) -> Network:
+def fold(model: keras.Model, finish: Callable[[Any], Any]) -> Network:
+    """`finish(model(pixels))` as a function of uint8 RGB."""
+
+    def network(pixels: tf.Tensor) -> Any:
+        return finish(call_folded(model, as_input(pixels, model.inputs[0].shape[-1])))
+
+    return frozen(model, network, pixels_for(model))
+
+
+def folded_graph(model: keras.Model) -> Network:
     """From uint8 RGB at the model's size to its `probabilities` and pooled `features`."""
     head, labels = head_of(model), spec_of(model).labels
+    return fold(keras.Model(model.inputs[0], head.input), partial(classify, head, labels=labels))
 
-    def classify(features: tf.Tensor) -> dict[str, tf.Tensor]:
-        # Not `logits_from`, whose variables would cost a pass of freezing.
-        logits = features @ _value(head.kernel)
-        logits = logits + _value(head.bias) if head.use_bias else logits
-        return {"probabilities": activate(logits, labels), "features": features}
 
-    return fold(keras.Model(model.inputs[0], head.input), classify)
+def folded_network(model: keras.Model) -> Network:
+    """As `folded_graph`, in bounded memory."""
+    return in_chunks(model, folded_graph(model))

@@ -1,9 +1,9 @@
-"""Predictors that run in this process: Keras models, and exports."""
+"""Predictors that run in this process: Keras models, cascades and exports."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -13,24 +13,29 @@ from densenet_keras.errors import ImageError, InputError
 from densenet_keras.images import ImageSource, read_pixels, servable_bytes
 from densenet_keras.inference.runtime import is_export, open_runtime
 from densenet_keras.prefetching import prefetched
-from densenet_keras.spec import LabelSpec
+from densenet_keras.spec import Answer, LabelSpec, ModelSpec
 
 _BATCH_SIZE = 16
 
 
 @dataclass(frozen=True)
 class LocalPredictor:
-    """Reads images in threads, while `network` turns the previous batch into probabilities."""
+    """Reads images in threads, while `network` works on the previous batch."""
 
     labels: LabelSpec
     read: Callable[[ImageSource], Any]
-    network: Callable[[list[Any]], np.ndarray]
+    # Given a batch, and whether features are wanted.
+    network: Callable[[list[Any], bool], Mapping[str, Any]]
+    # A network that decodes for itself takes a second batch, so that the two stages overlap.
+    batches_ahead: int = 0
 
-    def probabilities(self, sources: Iterable[ImageSource]) -> Iterator[np.ndarray | ImageError]:
+    def answers(
+        self, sources: Iterable[ImageSource], embeddings: bool = False
+    ) -> Iterator[Answer | ImageError]:
         images = prefetched(self._read_or_error, sources, ahead=_BATCH_SIZE)
-        while batch := list(islice(images, _BATCH_SIZE)):
-            rows = iter(self._run([item for item in batch if not isinstance(item, ImageError)]))
-            yield from (item if isinstance(item, ImageError) else next(rows) for item in batch)
+        batches = iter(lambda: list(islice(images, _BATCH_SIZE)), [])
+        answer = partial(self._answer, embeddings=embeddings)
+        return chain.from_iterable(prefetched(answer, batches, self.batches_ahead))
 
     def _read_or_error(self, source: ImageSource) -> Any:
         try:
@@ -38,35 +43,46 @@ class LocalPredictor:
         except ImageError as error:
             return ImageError(str(error))
 
-    def _run(self, images: list[Any]) -> list[np.ndarray | ImageError]:
+    def _answer(self, batch: list[Any], embeddings: bool) -> list[Answer | ImageError]:
+        images = [item for item in batch if not isinstance(item, ImageError)]
         try:
-            return list(self.network(images)) if images else []
+            outputs = self.network(images, embeddings) if images else {"probabilities": []}
         except InputError as error:  # An export's graph refuses a whole batch for one image.
-            if len(images) == 1:
+            if len(batch) == 1:
                 return [ImageError(str(error))]
-            return [row for image in images for row in self._run([image])]
+            return [answer for item in batch for answer in self._answer([item], embeddings)]
+        arrays = {name: np.asarray(values) for name, values in outputs.items()}
+        answers = iter(Answer.rows(self.labels, arrays, embeddings))
+        return [item if isinstance(item, ImageError) else next(answers) for item in batch]
 
 
 def open_local(source: Any) -> LocalPredictor:
     if isinstance(source, str | Path) and is_export(source):
         return _from_export(source)
+    from densenet_keras.inference.early_exit import Cascade
     from densenet_keras.inference.folding import folded_network
     from densenet_keras.models import open_model, spec_of
 
+    if isinstance(source, Cascade):
+        return _on_pixels(spec_of(source.model), source.router.traced)
     model = open_model(source)
-    spec, network = spec_of(model), folded_network(model)
-    return LocalPredictor(
-        spec.labels,
-        partial(read_pixels, spec=spec.image),
-        lambda images: network(np.stack(images))["probabilities"].numpy(),
-    )
+    network = folded_network(model)
+    return _on_pixels(spec_of(model), lambda pixels, _: network(pixels))
+
+
+def _on_pixels(spec: ModelSpec, network: Callable[[np.ndarray, bool], Any]) -> LocalPredictor:
+    read = partial(read_pixels, spec=spec.image)
+    return LocalPredictor(spec.labels, read, lambda batch, embed: network(np.stack(batch), embed))
 
 
 def _from_export(folder: str | Path) -> LocalPredictor:
     runtime = open_runtime(folder)
+    if from_pixels := getattr(runtime, "from_pixels", None):
+        return _on_pixels(runtime.spec, lambda pixels, _: from_pixels(pixels))
 
-    def network(files: list[bytes]) -> np.ndarray:
+    def network(files: list[bytes], embeddings: bool) -> dict[str, np.ndarray]:
         inputs = {"image_bytes": np.array(files, object)}
-        return runtime.run("probabilities", inputs)["probabilities"]
+        features = runtime.run("features", inputs) if embeddings else {}
+        return runtime.run("probabilities", inputs) | features
 
-    return LocalPredictor(runtime.spec.labels, servable_bytes, network)
+    return LocalPredictor(runtime.spec.labels, servable_bytes, network, batches_ahead=1)

@@ -9,9 +9,11 @@ from densenet_keras.models.anatomy import (
 )
 from densenet_keras.models.costs import multiply_adds
 from densenet_keras.models.densenet import DenseNet
+from densenet_keras.models.exits import at_exit
 from densenet_keras.models.fractalnet import FractalNet
 from densenet_keras.models.keras_applications import from_keras_applications
 from densenet_keras.models.loading import load_model, open_model
+from densenet_keras.models.msdnet import MSDNet
 from densenet_keras.models.named import (
     DenseNet121,
     DenseNet161,
@@ -31,7 +33,9 @@ __all__ = [
     "DenseNet201",
     "DenseNet264",
     "FractalNet",
+    "MSDNet",
     "ResNet",
+    "at_exit",
     "create_model",
     "feature_maps",
     "from_keras_applications",

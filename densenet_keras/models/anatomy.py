@@ -56,13 +56,26 @@ def preprocessing_of(model: keras.Model) -> Preprocessing:
     )
 
 
+def _exits_of(model: keras.Model) -> list[layers.Dense]:
+    """The classifiers of a model that has one for each output, first to last; otherwise none."""
+    names = {layer.name: layer for layer in model.layers}
+    wanted = [exit_name(number) for number in range(1, len(_graph_of(model).outputs) + 1)]
+    return [names[name] for name in wanted] if names.keys() >= set(wanted) else []
+
+
+def exit_name(number: int) -> str:
+    return f"exit{number}"
+
+
 def find_head(model: keras.Model) -> layers.Dense | None:
     """The final dense layer, with nothing after it but its activation."""
+    if len(_graph_of(model).outputs) > 1:
+        return next(reversed(_exits_of(model)), None)
     activations = (layers.Activation, layers.Softmax)
     last = next(layer for layer in reversed(model.layers) if not isinstance(layer, activations))
     if isinstance(last, keras.Model):
         return find_head(last)
-    return last if isinstance(last, layers.Dense) and len(model.outputs) == 1 else None
+    return last if isinstance(last, layers.Dense) else None
 
 
 def head_of(model: keras.Model) -> layers.Dense:
@@ -72,6 +85,11 @@ def head_of(model: keras.Model) -> layers.Dense:
             "include_top=True, or end it with one Dense layer."
         )
     return head
+
+
+def heads_of(model: keras.Model) -> list[layers.Dense]:
+    """The classifier of each exit. Most models have one."""
+    return _exits_of(model) or [head_of(model)]
 
 
 def last_activation_layer(model: keras.Model) -> keras.Layer:
@@ -127,9 +145,14 @@ def activate(logits: Tensor, labels: LabelSpec) -> Tensor:
     return keras.ops.sigmoid(logits) if labels.multi_label else keras.ops.softmax(logits)
 
 
-def probabilities(model: keras.Model, pixels: np.ndarray) -> np.ndarray:
+def probabilities_at_exits(model: keras.Model, pixels: np.ndarray) -> np.ndarray:
     """What Keras itself answers for RGB pixels: the reference for the faster forms."""
-    outputs = model(as_input(pixels, model.inputs[0].shape[-1]), training=False)
+    images = as_input(pixels, model.inputs[0].shape[-1])
+    outputs = keras.ops.stack(keras.tree.flatten(model(images, training=False)))
     if getattr(last_activation_layer(model), "activation", None) is keras.activations.linear:
         outputs = activate(outputs, spec_of(model).labels)
     return keras.ops.convert_to_numpy(outputs)
+
+
+def probabilities(model: keras.Model, pixels: np.ndarray) -> np.ndarray:
+    return probabilities_at_exits(model, pixels)[-1]

@@ -11,6 +11,7 @@ from keras import layers
 from densenet_keras.catalog import PUBLISHED_WEIGHTS
 from densenet_keras.errors import InputError
 from densenet_keras.models import pretrained
+from densenet_keras.models.anatomy import exit_name
 from densenet_keras.models.layers import Preprocessing, Tensor
 from densenet_keras.spec import ImageSpec, LabelSpec, ModelSpec
 
@@ -45,13 +46,13 @@ def label_spec(classes: int | Sequence[str], multi_label: bool = False) -> Label
     return LabelSpec(names, (0.5,) * len(names) if multi_label else None)
 
 
-def classifier(classes: int, activation: str | None) -> keras.Layer:
+def classifier(classes: int, activation: str | None, name: str = "predictions") -> keras.Layer:
     # Float32 under mixed precision too, since a softmax in float16 overflows.
-    return layers.Dense(classes, activation, dtype="float32", name="predictions")
+    return layers.Dense(classes, activation, dtype="float32", name=name)
 
 
 def assemble(
-    body: Callable[[Tensor], Tensor],
+    body: Callable[[Tensor], Tensor | list[Tensor]],
     *,
     family: str,
     stem: Stem,
@@ -89,12 +90,20 @@ def assemble(
 
     images = keras.Input((height, width, channels), name="images")
     x = body(Preprocessing(spec, mean, std, longest_path, name="preprocessing")(images))
-    if include_top or pooling == "avg":
+    if isinstance(x, list):  # The maps of each exit.
+        x = [
+            classifier(len(labels.names), classifier_activation, exit_name(number))(
+                layers.GlobalAveragePooling2D(name=f"{exit_name(number)}_pool")(maps)
+            )
+            for number, maps in enumerate(x, 1)
+        ]
+    elif include_top:
+        x = layers.GlobalAveragePooling2D(name="avg_pool")(x)
+        x = classifier(len(labels.names), classifier_activation)(x)
+    elif pooling == "avg":
         x = layers.GlobalAveragePooling2D(name="avg_pool")(x)
     elif pooling == "max":
         x = layers.GlobalMaxPooling2D(name="max_pool")(x)
-    if include_top:
-        x = classifier(len(labels.names), classifier_activation)(x)
     model = keras.Model(images, x, name=name or network)
 
     if published:

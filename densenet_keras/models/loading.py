@@ -10,6 +10,7 @@ import keras
 from densenet_keras.catalog import default_weights, parse_name
 from densenet_keras.errors import InputError
 from densenet_keras.models.named import create_model
+from densenet_keras.spec import SPEC_FILE
 
 MODEL_FILE = "model.keras"
 ModelSource: TypeAlias = keras.Model | str | PathLike[str]
@@ -59,7 +60,7 @@ def _read(path: Path) -> keras.Model:
         raise InputError(
             f"{path} does not exist. Give a run folder, a .keras file or a model name."
         )
-    if any(path.glob("saved_model.pb")) or any(path.glob("[0-9]*/saved_model.pb")):
+    if (path / SPEC_FILE).exists() or any(path.glob(f"[0-9]*/{SPEC_FILE}")):
         raise InputError(f"{path} is an export, which has no layers. Give the run folder instead.")
     if path.is_dir():
         if not (path / MODEL_FILE).is_file():

@@ -8,10 +8,16 @@ import keras
 from densenet_keras.catalog import parse_name
 from densenet_keras.models.densenet import DenseNet
 from densenet_keras.models.fractalnet import FractalNet
+from densenet_keras.models.msdnet import MSDNet
 from densenet_keras.models.resnet import ResNet
 
 Builder = Callable[..., keras.Model]
-_BUILDERS: dict[str, Builder] = {"DenseNet": DenseNet, "ResNet": ResNet, "FractalNet": FractalNet}
+_BUILDERS: dict[str, Builder] = {
+    "DenseNet": DenseNet,
+    "ResNet": ResNet,
+    "FractalNet": FractalNet,
+    "MSDNet": MSDNet,
+}
 
 
 def create_model(name: str, /, **options: Any) -> keras.Model:

@@ -6,7 +6,14 @@ from typing import Any
 import keras
 from keras import layers
 
-from densenet_keras.models.anatomy import all_layers, head_of, replay, spec_of, update_spec
+from densenet_keras.models.anatomy import (
+    all_layers,
+    head_of,
+    heads_of,
+    replay,
+    spec_of,
+    update_spec,
+)
 from densenet_keras.models.assembly import classifier, label_spec
 from densenet_keras.models.layers import STOCK_LAYERS, Composite, Tensor
 
@@ -56,12 +63,13 @@ def refit(
     """The same layers behind another input size, or under a new head for other classes."""
     shape = model.inputs[0].shape
     images = keras.Input((*(size or shape[1:3]), shape[3]), name="images")
-    head = head_of(model)
+    heads = heads_of(model)
     labels = label_spec(class_names) if class_names else spec_of(model).labels
 
     def call(operation: Any, *arguments: Any, **keywords: Any) -> Tensor:
-        if operation is head and class_names:
-            operation = classifier(len(class_names), head.get_config()["activation"])
+        if operation in heads and class_names:
+            activation = operation.get_config()["activation"]
+            operation = classifier(len(class_names), activation, operation.name)
         return operation(*arguments, **keywords)
 
     # Cloned, so that each layer belongs to one graph and its `output` is unambiguous.

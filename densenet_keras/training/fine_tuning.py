@@ -188,7 +188,7 @@ def _plan(
     data.check(image, cache_dir=cache_dir)
     _report_problems(data)
     data.require_trainable()
-    if name != "paper":
+    if recipes.holds_out(name, spec_of(model)):
         restore_split_of(source, data)
         data.hold_out(options.seed or 0)
     if options.patience and not len(data.validation):

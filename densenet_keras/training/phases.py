@@ -10,8 +10,14 @@ import numpy as np
 
 from densenet_keras.data import Dataset
 from densenet_keras.evaluation.calibration import fit_thresholds
-from densenet_keras.models import head_of, spec_of, update_spec
-from densenet_keras.models.anatomy import activate, as_input, logits_from, preprocessing_of
+from densenet_keras.models import spec_of, update_spec
+from densenet_keras.models.anatomy import (
+    activate,
+    as_input,
+    heads_of,
+    logits_from,
+    preprocessing_of,
+)
 from densenet_keras.models.rebuilding import layers_up_to, rest_after
 from densenet_keras.progress import progress_bar, remark
 from densenet_keras.training.augmentation import Augmentation
@@ -40,7 +46,8 @@ class Phases:
     callbacks: Sequence[keras.callbacks.Callback]
 
     def __post_init__(self) -> None:
-        self._head, self._labels = head_of(self.model), spec_of(self.model).labels
+        self._heads, self._labels = heads_of(self.model), spec_of(self.model).labels
+        self._head_weights = [weight for head in self._heads for weight in head.weights]
         names, recipe = self._labels.names, self.recipe
         self._truth = self.data.train.labels_by(names)
         self._validation = Validation(self._labels, self.data.validation.labels_by(names))
@@ -59,7 +66,7 @@ class Phases:
         self._body, self._inputs = self._body_and_inputs(cut)
         channels = self._body.inputs[0].shape[-1]
         self._map_body = self.devices.mapper(
-            lambda inputs: self._body(as_input(inputs, channels), training=False)
+            lambda x: keras.tree.flatten(self._body(as_input(x, channels), training=False))
         )
 
         precision = "float16" if self.devices.on_gpu and recipe.epochs else "float32"
@@ -91,28 +98,32 @@ class Phases:
         image, fill = spec_of(model).image, preprocessing_of(model).mean.clip(0, 255)
         augmentation = Augmentation(augment, (image.height, image.width), fill)
         inputs = pixel_inputs(self.data.train, self.data.validation, self.recipe, augmentation)
-        return keras.Model(model.inputs[0], self._head.input), inputs
+        return keras.Model(model.inputs[0], [head.input for head in self._heads]), inputs
 
-    def _features(self, load: Load, rows: np.ndarray) -> np.ndarray:
-        return np.concatenate(list(self._map_body(lambda indices: load(rows[indices]), len(rows))))
+    def _features(self, load: Load, rows: np.ndarray) -> list[np.ndarray]:
+        """What each head is given for some images."""
+        batches = self._map_body(lambda indices: load(rows[indices]), len(rows))
+        return [np.concatenate(parts) for parts in zip(*batches, strict=True)]
+
+    def _logits_at_exits(self) -> list[np.ndarray]:
+        features = self._features(self._inputs.validation, np.arange(len(self._validation)))
+        return list(map(np.asarray, map(logits_from, self._heads, features)))
 
     def _validation_logits(self) -> np.ndarray:
-        if not len(self._validation):
-            return np.empty(0)
-        features = self._features(self._inputs.validation, np.arange(len(self._validation)))
-        return np.asarray(logits_from(self._head, features))
+        return self._logits_at_exits()[-1] if len(self._validation) else np.empty(0)
 
-    def _fit_head(self, how: HeadFit) -> None:
-        rows = how.sample(self._truth, self._head.units)
+    def _fit_heads(self, how: HeadFit) -> None:
+        rows = how.sample(self._truth, len(self._labels.names))
         with progress_bar("Fitting the head", len(rows)) as advance:
 
             def load(indices: np.ndarray) -> np.ndarray:
                 advance(len(indices))
                 return self._inputs.train(indices)
 
-            features = self._features(load, rows).astype(np.float32, copy=False)
-            fitted = how.fit(features, self._truth[rows], self._head, self._objective)
-        assign(self._head.weights, self.devices.from_chief(fitted))
+            for head, features in zip(self._heads, self._features(load, rows), strict=True):
+                features = features.astype(np.float32, copy=False)
+                fitted = how.fit(features, self._truth[rows], head, self._objective)
+                assign(head.weights, self.devices.from_chief(fitted))
 
     def _note(self, progress: Progress, epoch: int, title: str, started: float) -> bool:
         """Validate the model as it stands. True if it is the best so far."""
@@ -132,16 +143,16 @@ class Phases:
         started = time.monotonic()
         if not head_is_trained:
             equalise_features(self.model)
-            self._fit_head(STARTING)
+            self._fit_heads(STARTING)
         self._note(progress, 0, "start", started)
 
     def _finish(self, progress: Progress) -> None:
         """Solve for the head exactly. A few epochs of small steps leave it points short of that."""
-        started, stepped = time.monotonic(), values_of(self._head.weights)
-        self._fit_head(FINAL)
+        started, stepped = time.monotonic(), values_of(self._head_weights)
+        self._fit_heads(FINAL)
         epoch = progress.best["epoch"] if progress.history else 0
         if not self._note(progress, epoch, "final head", started):
-            assign(self._head.weights, stepped)
+            assign(self._head_weights, stepped)
 
     def _train(self, progress: Progress, checkpoint: Sequence[np.ndarray]) -> Progress:
         recipe = self.recipe
@@ -167,11 +178,19 @@ class Phases:
         if not len(self._validation):
             return
         temperature = progress.best["temperature"]
-        assign(self._head.weights, [value / temperature for value in values_of(self._head.weights)])
+        temperatures = [temperature] if len(self._heads) == 1 else self._temperatures_at_exits()
+        for head, divisor in zip(self._heads, temperatures, strict=True):
+            assign(head.weights, [value / divisor for value in values_of(head.weights)])
         if self._labels.multi_label:
             probabilities = np.asarray(activate(progress.best_logits / temperature, self._labels))
             thresholds = fit_thresholds(probabilities, self._validation.truth)
             update_spec(self.model, labels=replace(self._labels, thresholds=thresholds))
+
+    def _temperatures_at_exits(self) -> list[float]:
+        figures = [self._validation.figures(logits) for logits in self._logits_at_exits()]
+        for number, record in enumerate(figures, 1):
+            remark(f"Exit {number}: {describe(record)}")
+        return [record["temperature"] for record in figures]
 
 
 @contextmanager

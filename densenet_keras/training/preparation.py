@@ -1,8 +1,7 @@
 """Getting a model ready for the data, and setting it up for one training."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from typing import Any
+from contextlib import contextmanager
 
 import keras
 import numpy as np
@@ -11,10 +10,16 @@ from densenet_keras.data import Dataset
 from densenet_keras.data.examples import some_of
 from densenet_keras.errors import InputError
 from densenet_keras.models import feature_maps, head_of, load_model, spec_of, update_spec
-from densenet_keras.models.anatomy import all_layers, last_activation_layer, preprocessing_of
+from densenet_keras.models.anatomy import (
+    all_layers,
+    heads_of,
+    last_activation_layer,
+    preprocessing_of,
+)
 from densenet_keras.models.assembly import label_spec
 from densenet_keras.models.dense_layers import DenseBlock, Transition
 from densenet_keras.models.loading import ModelSource, create_with_best_weights, is_stored
+from densenet_keras.models.overrides import overridden
 from densenet_keras.models.rebuilding import refit
 from densenet_keras.training.recipes import has_small_images
 
@@ -69,7 +74,8 @@ def adopt_labels(model: keras.Model, data: Dataset) -> None:
     if getattr(last, "activation", None) is not keras.activations.linear:
         if data.multi_label and not hasattr(last, "activation"):
             raise InputError(f"Multi-label data needs a sigmoid in place of the layer {last.name}.")
-        last.activation = keras.activations.get("sigmoid" if data.multi_label else "softmax")
+        for layer in (*heads_of(model)[:-1], last):
+            layer.activation = keras.activations.get("sigmoid" if data.multi_label else "softmax")
     labels = label_spec(names, data.multi_label)
     update_spec(model, labels=labels)
     # Keras's cached graphs would keep the old activation.
@@ -95,23 +101,17 @@ def configured(
     memory_efficient: bool,
 ) -> Iterator[None]:
     """Change the layers for one training, and leave them afterwards as the user had them."""
-    with ExitStack() as undo:
-
-        def change(layer: keras.Layer, attribute: str, value: Any) -> None:
-            undo.callback(setattr, layer, attribute, getattr(layer, attribute))
-            setattr(layer, attribute, value)
-
-        for layer in frozen:
-            for part in reversed([layer, *all_layers(layer)]):
-                change(part, "trainable", False)
-        head = head_of(model)
-        for layer in all_layers(model):
-            if policy != "float32" and layer is not head:
-                change(layer, "dtype_policy", policy)
-            if dropout and isinstance(layer, DenseBlock | Transition) and not layer.dropout:
-                change(layer, "dropout", dropout)
-            if memory_efficient and isinstance(layer, DenseBlock):
-                change(layer, "memory_efficient", True)
+    layers, heads = all_layers(model), heads_of(model)
+    parts = [part for layer in frozen for part in reversed([layer, *all_layers(layer)])]
+    lowered = [layer for layer in layers if policy != "float32" and layer not in heads]
+    dense = [layer for layer in layers if isinstance(layer, DenseBlock | Transition)]
+    blocks = [layer for layer in dense if memory_efficient and isinstance(layer, DenseBlock)]
+    with (
+        overridden(parts, "trainable", False),
+        overridden(lowered, "dtype_policy", policy),
+        overridden([layer for layer in dense if dropout and not layer.dropout], "dropout", dropout),
+        overridden(blocks, "memory_efficient", True),
+    ):
         yield
 
 

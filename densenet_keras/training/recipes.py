@@ -37,7 +37,7 @@ class Recipe:
 
     @property
     def is_published(self) -> bool:
-        """A published schedule uses every image, weighs them alike and keeps its last epoch."""
+        """A published schedule weighs all images alike and keeps its last epoch."""
         return self.name == "paper"
 
     @property
@@ -87,6 +87,8 @@ _PUBLISHED = {
     ("densenet", "cifar"): _DENSENET_CIFAR,
     ("densenet", "svhn"): replace(_DENSENET_CIFAR, epochs=40, augment=()),
     ("densenet", "imagenet"): _DENSENET_IMAGENET,
+    ("msdnet", "cifar"): _DENSENET_CIFAR,
+    ("msdnet", "imagenet"): _DENSENET_IMAGENET,
     ("resnet", "cifar"): _RESNET_CIFAR,
     # The paper cuts the rate at each plateau, judged by eye; these are its curves' round figures.
     ("resnet", "imagenet"): replace(
@@ -122,6 +124,11 @@ def default_recipe(spec: ModelSpec, on_gpu: bool) -> str:
     if spec.weights is None:
         return "scratch"
     return "full" if on_gpu else "fast"
+
+
+def holds_out(name: str, spec: ModelSpec) -> bool:
+    """The papers train on every image, except MSDNet's, which needs some to fit its exits."""
+    return name != "paper" or spec.family == "msdnet"
 
 
 def has_small_images(spec: ModelSpec) -> bool:

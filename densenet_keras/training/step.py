@@ -7,7 +7,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from densenet_keras.models.anatomy import all_layers, as_input, head_of, logits_from
+from densenet_keras.models.anatomy import all_layers, as_input, heads_of, logits_from
 from densenet_keras.training.devices import Devices
 from densenet_keras.training.objective import Objective
 from densenet_keras.training.optimizer import FusedOptimizer
@@ -15,7 +15,7 @@ from densenet_keras.training.recipes import Recipe
 
 
 class Learner:
-    """A model and its optimiser. `body` is the part that runs, up to the pooled features."""
+    """A model and its optimiser. `body` is the part that runs, up to each head."""
 
     def __init__(
         self,
@@ -25,10 +25,10 @@ class Learner:
         recipe: Recipe,
         devices: Devices,
     ) -> None:
-        head, layers = head_of(model), all_layers(body)
-        self._body, self._head, self._objective, self._devices = body, head, objective, devices
+        heads, layers = heads_of(model), all_layers(body)
+        self._body, self._heads, self._objective, self._devices = body, heads, objective, devices
         self._shares = devices.count * recipe.accumulate
-        self._trainable = [*body.trainable_weights, *head.trainable_weights]
+        self._trainable = [weight for part in (body, *heads) for weight in part.trainable_weights]
         self._norms = [
             layer
             for layer in layers
@@ -58,15 +58,16 @@ class Learner:
             lambda *args: self._devices.strategy.run(function, args), autograph=False
         )
 
-    def _logits(self, inputs: tf.Tensor, training: bool) -> tf.Tensor:
+    def _logits(self, inputs: tf.Tensor, training: bool) -> list[tf.Tensor]:
         features = self._body(as_input(inputs, self._body.inputs[0].shape[-1]), training=training)
-        return logits_from(self._head, features)
+        return list(map(logits_from, self._heads, tf.nest.flatten(features)))
 
     def _gradients(self, inputs: tf.Tensor, truth: tf.Tensor) -> tuple[tf.Tensor, list[tf.Tensor]]:
         variables = [weight.value for weight in self._trainable]
         with tf.GradientTape() as tape:
-            loss = self._objective(self._logits(inputs, training=True), truth)
-            loss = tf.add_n([loss, *self._body.losses, *self._head.losses]) / self._shares
+            losses = [self._objective(x, truth) for x in self._logits(inputs, training=True)]
+            penalties = [x for part in (self._body, *self._heads) for x in part.losses]
+            loss = tf.add_n([*losses, *penalties]) / self._shares
             scaled = self._updater.scale_loss(loss)
         return loss, tape.gradient(scaled, variables, unconnected_gradients="zero")
 

@@ -1,0 +1,100 @@
+"""Making a cascade of any trained model."""
+
+from copy import copy
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+from keras import layers
+
+from densenet_keras.data import Dataset
+from densenet_keras.evaluation.exit_plans import fit_plans
+from densenet_keras.exporting.own_data import own_data
+from densenet_keras.inference.early_exit import Cascade, Router
+from densenet_keras.inference.folding import pixels_for
+from densenet_keras.models import at_exit, head_of, multiply_adds, open_model, spec_of, update_spec
+from densenet_keras.models.anatomy import exit_name, heads_of
+from densenet_keras.models.assembly import classifier
+from densenet_keras.models.loading import ModelSource
+from densenet_keras.models.rebuilding import refit
+from densenet_keras.progress import progress_bar, remark
+from densenet_keras.training import fine_tune
+
+_BATCH_SIZE = 32
+
+
+def adaptive(
+    model: ModelSource, data: Dataset | Any | None = None, *, budget: float | None = None
+) -> Cascade:
+    """Let easy images leave early, with thresholds fitted on validation images.
+
+    An MSDNet has its exits. Any other model gets a first pass at low resolution, trained here.
+
+    >>> cascade = adaptive("runs/photos")
+    >>> predict(cascade, "leaf.jpg")[0].exit
+
+    Args:
+        model: A trained Keras model, run folder or `.keras` file.
+        data: The data that it was trained on. A run folder knows its own.
+        budget: The mean cost of an image, as a share of the plain model's multiply-adds. By
+            default, the least that keeps the accuracy within half a point.
+    """
+    data = own_data(model, data, "--adaptive")
+    network = open_model(model)
+    spec = spec_of(network)
+    data.validation.labels_by(spec.labels.names)  # Refuses other classes before the slow work.
+    plain_cost = multiply_adds(at_exit(network))
+    if len(heads_of(network)) == 1:
+        network = _joined(_cheap_pass(network, data), network)
+
+    costs = tuple(
+        multiply_adds(keras.Model(network.inputs[0], network.outputs[:count]))
+        for count in range(1, len(network.outputs) + 1)
+    )
+    data.check(spec.image, splits=["validation"])
+    truth = data.validation.labels_by(spec.labels.names)
+    shares = [cost / plain_cost for cost in costs]
+    plans = fit_plans(_validation_scores(network, data), truth, spec.labels, shares)
+    cascade = Cascade(network, costs, plans, budget)
+    remark(
+        f"On {len(truth):,} validation images, early exits score {cascade.plan.score:.1%} with "
+        f"{cascade.plan.cost:.0%} of the multiply-adds; the plain model scores {plans[-1].score:.1%}."
+    )
+    return cascade
+
+
+def _cheap_pass(model: keras.Model, data: Dataset) -> keras.Model:
+    import os
+
+    image = spec_of(model).image
+    side = int(os.environ.get("SIDE", image.height // 2))
+    small = refit(model, (side, side), None)
+    return fine_tune(small, copy(data), recipe=os.environ.get("RECIPE", "fast")).model
+
+
+def _joined(cheap: keras.Model, full: keras.Model) -> keras.Model:
+    """One model with the two as its exits, which is all that routing knows about."""
+    images = keras.Input(full.inputs[0].shape[1:], name="images")
+    resize = layers.Resizing(*cheap.inputs[0].shape[1:3], "bicubic", antialias=True)
+    spec, outputs = spec_of(full), []
+    update_spec(cheap, image=spec.image, labels=spec.labels)
+    for number, (model, inputs) in enumerate([(cheap, resize(images)), (full, images)], 1):
+        head, name = head_of(model), exit_name(number)
+        features = keras.Model(model.inputs[0], head.input, name=f"{name}_body")(inputs)
+        twin = classifier(head.units, "sigmoid" if spec.labels.multi_label else "softmax", name)
+        outputs.append(twin(features))
+        twin.set_weights([*head.get_weights(), np.zeros(head.units)][:2])
+    return keras.Model(images, outputs, name=full.name)
+
+
+def _validation_scores(model: keras.Model, data: Dataset) -> np.ndarray:
+    router = Router(model, [0.0] * (len(model.outputs) - 1))
+    run = tf.function(router.at_every_exit, [pixels_for(model)], autograph=False)
+    rows, scores = range(len(data.validation)), []
+    with progress_bar("Fitting the exits", len(rows)) as advance:
+        for start in rows[::_BATCH_SIZE]:
+            pixels = data.validation.pixels(rows[start : start + _BATCH_SIZE])
+            scores.append([outputs["probabilities"] for outputs in run(pixels)])
+            advance(len(pixels))
+    return np.concatenate(scores, axis=1)

@@ -1,0 +1,183 @@
+"""MSDNet, and cascades: training, routing, thresholds and exports."""
+
+import json
+from math import inf
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import densenet_keras as dk
+from densenet_keras.evaluation.exit_plans import fit_plans
+from densenet_keras.inference.early_exit import Router
+from densenet_keras.models.anatomy import heads_of, probabilities_at_exits
+from densenet_keras.models.exits import legs_to
+from densenet_keras.spec import LabelSpec
+from tests.support import COLOURS, randomise, run_cli
+
+PIXELS = np.random.default_rng(0).integers(0, 256, (12, 1, 1, 3), np.uint8) * np.ones(
+    (1, 16, 16, 1), np.uint8
+)
+THREE = LabelSpec(("a", "b", "c"))
+
+
+def small_msdnet(**options):
+    keras.utils.set_random_seed(0)
+    return dk.MSDNet((1, 1, 1), 2, classes=list(COLOURS), input_shape=(16, 16, 3), **options)
+
+
+@pytest.fixture(scope="module")
+def untrained():
+    return randomise(small_msdnet())
+
+
+@pytest.fixture(scope="module")
+def run(photos, tmp_path_factory):
+    return dk.fine_tune(
+        small_msdnet(), photos, epochs=8, out=tmp_path_factory.mktemp("msd") / "run"
+    )
+
+
+def test_each_exit_is_a_cheaper_model_with_the_same_answers(untrained):
+    expected = probabilities_at_exits(untrained, PIXELS)
+    stopped = [dk.at_exit(untrained, number) for number in (1, 2, 3)]
+    assert dk.multiply_adds(stopped[0]) < dk.multiply_adds(stopped[2]) < dk.multiply_adds(untrained)
+    for model, wanted in zip(stopped, expected, strict=True):
+        np.testing.assert_allclose(model(PIXELS), wanted, atol=1e-6)
+    with pytest.raises(dk.InputError, match="Choose from 1 to 3"):
+        dk.at_exit(untrained, 0)
+
+
+def test_the_legs_run_every_convolution_once(untrained):
+    legs = legs_to(untrained, heads_of(untrained))
+    names = [op.name for leg in legs for op in leg.graph.operations if hasattr(op, "kernel")]
+    assert sorted(names) == sorted(
+        layer.name for layer in untrained.layers if isinstance(layer, keras.layers.Conv2D)
+    )
+
+
+@pytest.mark.parametrize("closed", [False, True])
+def test_each_image_gets_the_answer_of_its_own_exit(untrained, closed):
+    expected = probabilities_at_exits(untrained, PIXELS)
+    sureness = expected.max(axis=-1)
+    first = inf if closed else float(np.sort(sureness[0])[-5:-3].mean())
+    second = float(np.sort(sureness[1][sureness[0] < first])[3:5].mean())
+    exits = np.where(sureness[0] >= first, 1, np.where(sureness[1] >= second, 2, 3))
+    assert set(exits) == ({2, 3} if closed else {1, 2, 3})
+
+    router = Router(untrained, (first, second))
+    for rows in (np.arange(12), np.flatnonzero(exits == 2), np.arange(1), np.arange(0)):
+        outputs = router.traced(PIXELS[rows], embeddings=False)
+        assert outputs["exit"].numpy().tolist() == exits[rows].tolist()
+        wanted = expected[exits[rows] - 1, rows]
+        np.testing.assert_allclose(outputs["probabilities"], wanted, atol=1e-4)
+
+
+def test_an_image_that_has_left_is_not_computed_further():
+    images = keras.Input((8, 8, 3))
+    pooled = dk.create_model("densenet-7-4", include_top=False, pooling="avg")(images)
+
+    def takes_two_at_most(x):
+        with tf.control_dependencies([tf.debugging.assert_less(tf.shape(x)[0], 3)]):
+            return tf.identity(x)
+
+    late = keras.layers.Lambda(takes_two_at_most, output_shape=lambda shape: shape)(pooled)
+    heads = [keras.layers.Dense(2, "softmax", name=f"exit{number}") for number in (1, 2)]
+    model = keras.Model(images, [heads[0](pooled), heads[1](late)])
+    pixels = PIXELS[:, :8, :8]
+    sureness = np.sort(dk.at_exit(model, 1)(pixels).numpy().max(axis=1))
+
+    exits = Router(model, [sureness[1:3].mean()]).traced(pixels, embeddings=False)["exit"]
+    assert np.bincount(exits).tolist() == [0, 10, 2]
+    with pytest.raises(tf.errors.InvalidArgumentError):
+        Router(model, [sureness[2:4].mean()]).traced(pixels, embeddings=False)
+
+
+def simulated(images, easy_share, seed):
+    """Two calibrated exits. The first can only guess at the hard images."""
+    random = np.random.default_rng(seed)
+    truth, easy = random.integers(0, 3, images), random.random(images) < easy_share
+    sure = 0.997 * np.eye(3)[truth] + 0.001 + random.normal(0, 1e-4, (images, 3))
+    guess = random.dirichlet([30] * 3, images)
+    return np.stack([np.where(easy[:, None], sure, guess), sure]).astype(np.float32), truth
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_plan_that_keeps_accuracy_lets_only_the_easy_images_go(seed):
+    plans = fit_plans(*simulated(1000, 0.7, seed), THREE, costs=(0.25, 1.25))
+    plan = next(plan for plan in plans if plan.keeps_accuracy)
+    assert plan.score >= 0.995
+    assert plan.cost == pytest.approx(0.55, abs=0.04)
+    assert plans[0].cost == 0.25 and not plans[0].keeps_accuracy
+
+
+def test_an_exit_that_saves_nothing_is_closed():
+    plans = fit_plans(*simulated(1000, 0.1, 0), THREE, costs=(0.25, 1.25))
+    plan = next(plan for plan in plans if plan.keeps_accuracy)
+    assert (plan.thresholds, plan.cost) == ((inf,), 1.0)
+
+
+def test_every_exit_learns_and_the_run_reopens(run, photos):
+    for number in (1, 2, 3):
+        assert dk.evaluate(run.folder, photos, exit=number).accuracy > 0.8
+    assert (run.folder / "report.html").is_file()
+
+
+@pytest.mark.slow
+def test_a_budget_is_kept_in_python_and_in_the_export(run, photos, tmp_path):
+    cascade = dk.adaptive(run.folder, budget=0.9)
+    assert cascade.with_budget(1).plan.cost >= cascade.plan.cost > cascade.plans[0].cost
+    assert cascade.plan.cost <= 0.9
+    with pytest.raises(dk.InputError, match="first exit takes"):
+        cascade.with_budget(0.01)
+
+    expected = dk.predict(cascade, photos, embeddings=True)
+    assert len({prediction.exit for prediction in expected}) > 1
+    dk.export(cascade, tmp_path)
+    with dk.Server(tmp_path, rest_port=0, grpc_port=0) as server:
+        for source in (tmp_path, server.rest_url, server.grpc_url):
+            got = dk.predict(source, photos, embeddings=True)
+            assert [p.exit for p in got] == [p.exit for p in expected]
+            for field in ("scores", "embedding"):
+                values = ([getattr(p, field) for p in side] for side in (got, expected))
+                np.testing.assert_allclose(*values, atol=1e-3)
+        assert sum(dk.evaluate(server.rest_url, photos)["exit_shares"]) == pytest.approx(1)
+
+
+@pytest.mark.slow
+def test_an_msdnet_trains_further_on_other_classes_with_several_labels(run):
+    marks = (PIXELS[:, 0, 0, :2] > 127).astype(np.float32)
+    data = {"train": (PIXELS, marks), "validation": (PIXELS // 2 * 2 + 1, marks)}
+    further = dk.fine_tune(run.folder, data, recipe="head")
+    for number in (1, 2, 3):
+        sums = dk.at_exit(further.model, number)(PIXELS).numpy().sum(axis=1)
+        assert np.ptp(sums) > 0.1
+    assert dk.predict(dk.adaptive(further.model, data), PIXELS[0])[0].selected is not None
+
+
+@pytest.mark.slow
+def test_any_run_exports_adaptively_from_the_command_line(photos, tmp_path):
+    run, export = tmp_path / "run", tmp_path / "export"
+    plain = dk.fine_tune("densenet-bc-10-8", photos, epochs=8, out=run).evaluation
+    assert run_cli("export", run, "--out", export, "--adaptive").returncode == 0
+    result = json.loads(run_cli("evaluate", export, photos, "--json").stdout)
+    assert result["accuracy"] >= plain.accuracy - 0.005
+    assert result["exit_shares"][0] > 0.3
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"adaptive": True}, "Name them with --data"),
+        ({"adaptive": True, "format": "onnx"}, "Only a SavedModel"),
+        ({"budget": 0.5, "exit": 1}, "Leave out --exit"),
+        ({"int8": True, "format": "savedmodel"}, "no fast int8"),
+        ({"data": "photos"}, "Only --int8 and --adaptive"),
+        ({"format": "tflite"}, "Choose from"),
+    ],
+)
+def test_senseless_exports_are_refused(untrained, tmp_path, options, message):
+    with pytest.raises(dk.InputError, match=message):
+        dk.export(untrained, tmp_path / "export", **options)
+    assert not (tmp_path / "export").exists()
