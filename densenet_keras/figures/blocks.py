@@ -16,7 +16,7 @@ def feature_reuse(reuse: Mapping[str, np.ndarray]) -> Figure:
     Each column is divided by its largest weight, since kernels of different shapes have weights
     of different sizes. The framed column is the transition, or in the last block the classifier.
     """
-    figure = Canvas(0.9 + 0.85 * WIDTH / max(len(reuse), 2))
+    figure = Canvas(1.3 + 0.85 * WIDTH / max(len(reuse), 2))
     panels = figure.subplots(1, len(reuse), squeeze=False)[0]
     for axes, (name, matrix) in zip(panels, reuse.items(), strict=True):
         last, shares = len(matrix) - 1, matrix / np.fmax.reduce(matrix)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullFormatter
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from densenet_keras.errors import InputError
 from densenet_keras.figures.canvas import Canvas, as_chart, colour, percent, whole_ticks
@@ -30,7 +30,7 @@ def learning_curves(history: Sequence[Mapping[str, Any]]) -> Figure:
         for records, style, name in ((stepped, ".-", label), (solved, "*", "with the final head")):
             if points := [(record["epoch"], record[key]) for record in records if key in record]:
                 axes.plot(*np.transpose(points), style, color=ink, markersize=9, label=name)
-                axes.legend(frameon=False)
+                axes.legend()
     as_chart(losses, xlabel="epoch", ylabel="loss", ylim=(0, None))
     as_chart(scores, xlabel="epoch", ylabel="score", visible=bool(scores.lines))
     losses.xaxis.set_major_locator(whole_ticks())
@@ -53,6 +53,7 @@ def degradation(result: "Comparison") -> Figure:
         axes.xaxis.set_major_locator(whole_ticks())
         axes.legend(frameon=False)
     panels[0].set_ylabel("training loss")
+    panels[0].yaxis.set_major_locator(LogLocator(subs=(1, 3)))
     panels[0].yaxis.set_major_formatter("{x:g}")
     panels[0].yaxis.set_minor_formatter(NullFormatter())
     return figure
