@@ -1,0 +1,33 @@
+"""What the three writers share."""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import TypeVar
+
+Node = TypeVar("Node")
+
+# Where a file keeps its own description, as JSON.
+METADATA_KEY = "densenet_keras"
+
+
+def outside_convolutions(
+    nodes: Sequence[Node],
+    is_convolution: Callable[[Node], bool],
+    inputs: Callable[[Node], Iterable[Hashable]],
+    outputs: Callable[[Node], Iterable[Hashable]],
+) -> list[Node]:
+    """The nodes, given in running order, that come before every convolution or after every one.
+
+    They stay in float32. They cost next to nothing, and hold the pixels' exact values, the last
+    norm's uneven channels, and probabilities that need more than 256 levels.
+    """
+
+    def reached(order: Iterable[Node], before: Callable, after: Callable) -> set[int]:
+        found, edges = set(), set()
+        for node in order:
+            if is_convolution(node) or not edges.isdisjoint(before(node)):
+                found.add(id(node))
+                edges.update(after(node))
+        return found
+
+    inside = reached(nodes, inputs, outputs) & reached(reversed(nodes), outputs, inputs)
+    return [node for node in nodes if id(node) not in inside]

@@ -1,0 +1,96 @@
+"""Whether int8 loses more than a point.
+
+Among a hundred images, two near-ties that happen to fall the other way read as two points. So
+there are two tests: the score must not drop by over a point beyond chance, and the answers that
+changed must not be ones that float32 was sure of.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from densenet_keras.evaluation.metrics import Evaluation
+from densenet_keras.spec import LabelSpec
+
+MOST_LOSS = 0.01
+# A model that is sure of nothing expects to lose nothing, whatever int8 does to it.
+_LEAST_AGREEMENT = 0.75
+_RESAMPLES, _BEYOND_CHANCE = 400, 0.97
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """Compares two models' probabilities. `truth` is as `Evaluation` takes it, or None."""
+
+    labels: LabelSpec
+    float32: np.ndarray
+    int8: np.ndarray
+    truth: np.ndarray | None = None
+
+    @property
+    def passes(self) -> bool:
+        return (
+            bool(np.isfinite(self.int8).all())
+            and self.expected_loss <= MOST_LOSS
+            and self.agreement >= _LEAST_AGREEMENT
+            and not self._clearly_scores_less()
+        )
+
+    @property
+    def agreement(self) -> float:
+        """The share of answers that stay: one for an image, or one for each of its labels."""
+        return float(np.mean(self._answers(self.float32) == self._answers(self.int8)))
+
+    @property
+    def expected_loss(self) -> float:
+        """The accuracy lost if float32's probabilities are the true odds. It needs no labels."""
+        before, after = self._answers(self.float32), self._answers(self.int8)
+        if not self.labels.multi_label:
+            rows = np.arange(len(before))
+            return float(np.mean(self.float32[rows, before] - self.float32[rows, after]))
+        limits = np.array(self.labels.thresholds)
+        sureness = abs(self.float32 - limits) / np.maximum(limits, 1 - limits)
+        # Counted against the labels that are present, which the many absent ones would dilute.
+        return float(sureness[before != after].sum() / max(before.sum(), len(before)))
+
+    def _answers(self, probabilities: np.ndarray) -> np.ndarray:
+        if self.labels.multi_label:
+            return probabilities >= np.array(self.labels.thresholds)
+        return probabilities.argmax(axis=1)
+
+    def _scores(self, rows: np.ndarray | slice) -> tuple[float, float] | None:
+        """Accuracy or mean AUROC, of float32 and of int8."""
+        if self.truth is None or not np.isfinite(self.int8).all():
+            return None
+        before, after = (
+            Evaluation(self.labels, self.truth[rows], probabilities[rows]).score
+            for probabilities in (self.float32, self.int8)
+        )
+        return None if before is None or after is None else (before, after)
+
+    @cached_property
+    def scores(self) -> tuple[float, float] | None:
+        return self._scores(slice(None))
+
+    def _clearly_scores_less(self) -> bool:
+        if self.scores is None or round(self.scores[0] - self.scores[1], 9) <= MOST_LOSS:
+            return False
+        images = len(self.int8)
+        draws = np.random.default_rng(0).integers(images, size=(_RESAMPLES, images))
+        resampled = filter(None, map(self._scores, draws))
+        return bool(np.mean([after < before for before, after in resampled]) >= _BEYOND_CHANCE)
+
+    def __str__(self) -> str:
+        agreement = (
+            f"{self.agreement:.1%} of its answers are float32's, and the others are expected to "
+            f"cost {100 * self.expected_loss:.2f} points."
+        )
+        if self.scores is None:
+            return f"int8 on {len(self.int8):,} images, with no labels to score by: {agreement}"
+        name, form = ("mean AUROC", ".3f") if self.labels.multi_label else ("accuracy", ".1%")
+        before, after = self.scores
+        return (
+            f"int8 on {len(self.int8):,} validation images: {name} {after:{form}}, against "
+            f"{before:{form}} in float32. {agreement}"
+        )

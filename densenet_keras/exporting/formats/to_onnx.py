@@ -1,0 +1,61 @@
+"""Writes model.onnx."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from types import SimpleNamespace
+
+import numpy as np
+
+from densenet_keras.exporting.formats.graphs import METADATA_KEY, outside_convolutions
+from densenet_keras.inference.folding import Network
+from densenet_keras.inference.runtime.engines import INPUT
+from densenet_keras.inference.runtime.extras import import_extra
+
+onnx = import_extra("onnx", "onnx")
+quantization = import_extra("onnxruntime.quantization", "onnx")
+tf2onnx = import_extra("tf2onnx", "onnx")
+
+_OPSET = 17
+
+
+def write(file: Path, graph: Network, description: str, calibration: np.ndarray | None) -> None:
+    [given], outputs = graph.inputs, graph.structured_outputs
+    names = {tensor.name: name for name, tensor in outputs.items()}
+    model, _ = tf2onnx.convert.from_graph_def(
+        graph.graph.as_graph_def(),
+        input_names=[given.name],
+        output_names=list(names),
+        tensors_to_rename={given.name: INPUT, **names},
+        opset=_OPSET,
+    )
+    model.metadata_props.add(key=METADATA_KEY, value=description)
+    onnx.save(model, file)
+    if calibration is not None:
+        _quantise(file, calibration)
+
+
+def _quantise(file: Path, calibration: np.ndarray) -> None:
+    feeds = ({INPUT: image[None]} for image in calibration)
+    with TemporaryDirectory() as scratch:
+        prepared = Path(scratch, file.name)
+        quantization.quant_pre_process(file, prepared, skip_symbolic_shape=True)
+        kept_float = outside_convolutions(
+            list(onnx.load(prepared).graph.node),
+            # The last norm is a depthwise convolution.
+            lambda node: (
+                node.op_type == "Conv"
+                and all(one.i == 1 for one in node.attribute if one.name == "group")
+            ),
+            lambda node: node.input,
+            lambda node: node.output,
+        )
+        quantization.quantize_static(
+            prepared,
+            file,
+            SimpleNamespace(get_next=lambda: next(feeds, None)),
+            per_channel=True,
+            # Weights of 7 bits: on processors without VNNI, larger products saturate.
+            reduce_range=True,
+            activation_type=quantization.QuantType.QUInt8,
+            nodes_to_exclude=[node.name for node in kept_float],
+        )
