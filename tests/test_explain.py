@@ -10,7 +10,8 @@ from sklearn.metrics import roc_auc_score
 import densenet_keras as dk
 from densenet_keras.data import Problem
 from densenet_keras.evaluation import Evaluation
-from densenet_keras.models import update_spec
+from densenet_keras.images import read_pixels
+from densenet_keras.models import spec_of, update_spec
 from densenet_keras.spec import ImageSpec, LabelSpec
 from tests.support import run_cli, tiny_model
 
@@ -65,6 +66,24 @@ def test_heat_maps_work_on_a_resnet_under_a_users_head():
     )
 
 
+def test_an_msdnet_is_explained_at_its_last_exit_and_before_that_exit_shrinks_the_maps(tmp_path):
+    model, photo = dk.create_model("msdnet-1-1", classes=3), red_in_the_top_right()
+    (heat_map,) = dk.grad_cam(model, photo)
+    last_exit = model(read_pixels(photo, heat_map.seen_as)[None])[-1]
+    assert heat_map.values.shape == (8, 8)
+    assert heat_map.score == pytest.approx(np.max(last_exit), abs=1e-5)
+    result = replace(guesses(3, multi_label=False, images=20), labels=spec_of(model).labels)
+    dk.write_report(result, tmp_path / "report.html", model)
+    assert (tmp_path / "report.html").read_text().count("<img") == 2 * len(dk.mistakes(result)) > 0
+
+
+@pytest.mark.slow
+def test_a_trained_msdnet_finds_evidence_in_a_corner(photos):
+    run = dk.fine_tune("msdnet-1-1", photos, epochs=4)
+    down, across = hottest(*dk.grad_cam(run.model, red_in_the_top_right(), "red"))
+    assert down < 1 / 2 < across
+
+
 def test_explain_draws_every_readable_image_and_overwrites_none(run, photos, tmp_path):
     images = [photos / "test/red/0.jpg", "missing.jpg", photos / "test/blue/0.jpg"]
     result = run_cli("explain", run.folder, *images, "--out", tmp_path)
@@ -86,6 +105,20 @@ def test_feature_reuse_reads_each_source_of_each_layer(name):
     assert matrices["block3"][-1, -1] == pytest.approx(head[-4:].mean())
 
 
+def test_each_of_the_papers_observations_can_hold_or_fail():
+    def verdicts(first, last):
+        return [one.holds for one in dk.reuse_observations({"block1": first, "block2": last})]
+
+    even = np.where(np.triu(np.ones((9, 9))), 1.0, np.nan)
+    rising = even * np.linspace(0.5, 1, 9)[:, None]
+    chain = even * (np.eye(9) + 0.01)
+    assert verdicts(even, rising) == [True, True, True, True]
+    assert verdicts(chain, even * np.linspace(1, 0.5, 9)[:, None]) == [False] * 4
+    headless = dk.feature_reuse(dk.create_model("densenet-10-4", include_top=False))
+    with pytest.raises(dk.InputError, match="with its classifier"):
+        dk.reuse_observations(headless)
+
+
 def test_a_block_of_l_layers_has_l_times_l_plus_one_over_two_connections():
     connections = dk.connectivity(dk.create_model("densenet-16-12"))["block1"]
     assert np.count_nonzero(connections) == 4 * 5 / 2
@@ -98,6 +131,14 @@ def test_gradient_sizes_leave_the_model_alone():
     sizes = dk.gradient_sizes(model, np.stack([red_in_the_top_right(32, 32)] * 2), np.arange(2))
     assert next(iter(sizes)) == "stem_conv" and len(sizes) == 9 and min(sizes.values()) > 0
     assert all(map(np.array_equal, before, model.get_weights()))
+
+
+def test_without_batch_statistics_a_plain_networks_gradients_vanish():
+    keras.utils.set_random_seed(0)
+    model = dk.create_model("plain-20", input_shape=(4, 4, 3))
+    batch = np.random.default_rng(0).integers(0, 256, (8, 4, 4, 3)), np.arange(8)
+    without, with_them = (dk.gradient_sizes(model, *batch, training=on) for on in (False, True))
+    assert without["stem_conv"] < 1e-3 * with_them["stem_conv"]
 
 
 def guesses(classes, multi_label, images=300):
@@ -125,6 +166,18 @@ def test_confidence_intervals():
     assert result.interval() == pytest.approx(np.percentile(resampled, [2.5, 97.5]), abs=0.005)
 
 
+def test_a_label_is_doubted_only_when_the_model_favours_another_answer():
+    scores = np.array([[0.01, 0.33, 0.33, 0.33], [0.9, 0.1, 0, 0], [0.005, 0, 0.995, 0]])
+    found = dk.mistakes(Evaluation(LabelSpec(tuple("abcd")), np.zeros(3, int), scores))
+    assert [(m.row, m.suspect, m.looks_mislabelled) for m in found] == [
+        (2, "c", True),
+        (0, "b", False),
+    ]
+    tagged = Evaluation(LabelSpec(("a", "b"), (0.5, 0.5)), np.ones((1, 2)), np.array([[0.9, 0.01]]))
+    (mistake,) = dk.mistakes(tagged)
+    assert (mistake.suspect, mistake.missed, mistake.looks_mislabelled) == ("b", True, True)
+
+
 def test_a_runs_report_says_how_to_repeat_it(run, photos):
     page = (run.folder / "report.html").read_text()
     assert (
@@ -132,6 +185,7 @@ def test_a_runs_report_says_how_to_repeat_it(run, photos):
         in page
     )
     assert "before its temperature" in page
+    assert "Only these test images were searched" in page
 
 
 @pytest.mark.slow
@@ -142,7 +196,8 @@ def test_the_report_stands_alone_and_keeps_names_as_text(classes, multi_label, p
     problems = [Problem(HOSTILE, "unreadable", HOSTILE)]
     dk.write_report(result, tmp_path / "report.html", model, problems=problems)
     page.set_content((tmp_path / "report.html").read_text())
-    assert page.locator("#classes td").first.inner_text() == HOSTILE
+    assert HOSTILE in page.locator("#classes td.name").all_inner_texts()
+    assert page.locator("#matrix text", has_text="class 99").count() == 2 * (classes == 100)
     assert page.locator(".mistake img").count() == 24
     assert page.evaluate("[...document.images].every((image) => image.naturalWidth > 0)")
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")

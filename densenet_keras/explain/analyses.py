@@ -5,7 +5,7 @@ import numpy as np
 import tensorflow as tf
 
 from densenet_keras.errors import InputError
-from densenet_keras.models import open_model
+from densenet_keras.models import at_exit, open_model
 from densenet_keras.models.anatomy import all_layers, as_input, find_head
 from densenet_keras.models.dense_layers import DenseBlock, Transition
 from densenet_keras.models.loading import ModelSource
@@ -68,7 +68,7 @@ def gradient_sizes(
     `training=False`, batch norm uses its stored statistics, and so in an untrained network does
     nothing.
     """
-    twin = to_stock_layers(model)  # A copy, since a training pass moves the statistics.
+    twin = to_stock_layers(at_exit(model))  # A copy: a training pass moves the statistics.
     kernels = {c.name: c.kernel.value for c in twin.layers if isinstance(c, keras.layers.Conv2D)}
     with tf.GradientTape() as tape:
         tape.watch(kernels)

@@ -14,7 +14,7 @@ from PIL import Image
 from densenet_keras.data.examples import some_of
 from densenet_keras.errors import ImageError, InputError
 from densenet_keras.images import ImageSource, named_images, read_pixels, seen_box
-from densenet_keras.models import head_of, open_model, spec_of
+from densenet_keras.models import at_exit, head_of, open_model, spec_of
 from densenet_keras.models.anatomy import (
     activate,
     as_input,
@@ -66,8 +66,10 @@ def grad_cam(
     """A heat map for each image: of its best class, or of one named for all or for each.
 
     >>> grad_cam("runs/photos", "leaf.jpg")[0].draw().save("why.png")
+
+    A model with several exits is explained at its last; `at_exit` gives the others.
     """
-    model = open_model(model)
+    model = at_exit(model)
     spec, named = spec_of(model), list(named_images(images))
     names = spec.labels.names
     wanted = [class_name] * len(named) if isinstance(class_name, str) else class_name or []
@@ -99,8 +101,9 @@ def _evidence(
         if operation is head:
             found["logits"] = logits_from(head, arguments[0])
         outputs = call_for_inference(operation, *arguments, **keywords)
-        if len(outputs.shape) == 4:  # Only what follows the last maps needs a gradient.
-            tape.reset()
+        # An exit's own convolutions shrink the maps to almost a point, so take those it is given.
+        if len(outputs.shape) == 4 and not operation.name.startswith(f"{head.name}_"):
+            tape.reset()  # Only what follows the last maps needs a gradient.
             tape.watch(outputs)
             found["maps"] = outputs
         return outputs
