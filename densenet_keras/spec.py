@@ -9,7 +9,8 @@ from densenet_keras.errors import InputError, ServerError
 
 FORMAT_VERSION = 1
 DEFAULT_TOP = 5
-# In a run folder: which images were held out.
+# In a run folder: the model, and which images were held out.
+MODEL_FILE = "model.keras"
 SPLIT_FILE = "split.json"
 # In a version of an export: the spec.
 SPEC_FILE = "assets.extra/densenet_keras.json"

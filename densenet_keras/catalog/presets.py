@@ -68,7 +68,11 @@ _CIFAR_100 = [
 
 def list_models() -> list[Preset]:
     """Every preset, counted with its paper's input size and number of classes."""
-    tables = {"ImageNet": _IMAGENET, "CIFAR-10": _CIFAR_10, "CIFAR-100": _CIFAR_100}
+    tables: dict[str, list] = {
+        "ImageNet": _IMAGENET,
+        "CIFAR-10": _CIFAR_10,
+        "CIFAR-100": _CIFAR_100,
+    }
     return [
         Preset(name, parameters, multiply_adds, dataset, error, default_weights(name))
         for dataset, rows in tables.items()

@@ -1,5 +1,7 @@
 """The command line. Each command parses, calls one function and prints."""
 
+import atexit
+import gc
 import os
 import sys
 from typing import Annotated
@@ -55,6 +57,9 @@ def _before_any_command(
 def main() -> None:
     # A file name that the terminal's encoding lacks is still printed.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    # TensorFlow makes a million lasting objects. Searching them for garbage would add seconds.
+    gc.set_threshold(*gc.get_threshold()[:2], 1000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="densenet-keras")
     except (DenseNetKerasError, OSError) as error:

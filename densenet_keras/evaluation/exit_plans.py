@@ -39,7 +39,7 @@ def fit_plans(
         lost = right[-1].astype(int) - right[exits, images]
         counted = (lost.sum() + sqrt(np.abs(lost).sum())) / len(lost)
         promised = float(np.mean(sureness[-1] - sureness[exits, images]))
-        loss = max(counted, promised, plain_score - score)
+        loss = max(float(counted), promised, plain_score - score)
         plans.append(Plan(thresholds, cost, score, keeps_accuracy=loss <= TOLERANCE))
     return sorted(plans, key=lambda plan: (plan.cost, plan.thresholds))
 

@@ -5,10 +5,11 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import keras
+
 from densenet_keras.data import Dataset
 from densenet_keras.errors import InputError
-from densenet_keras.exporting import cascades
-from densenet_keras.exporting.formats import require_format, write_format
+from densenet_keras.exporting import cascades, formats
 from densenet_keras.exporting.guide import write_guide
 from densenet_keras.exporting.publishing import publish, staging_folder
 from densenet_keras.exporting.saved_model import write_saved_model
@@ -17,7 +18,7 @@ from densenet_keras.inference.runtime import SPEC_FILE, format_of, list_versions
 from densenet_keras.models import at_exit, spec_of
 from densenet_keras.models.loading import ModelSource
 
-FORMATS = ("savedmodel", "onnx", "openvino", "litert")
+FORMATS = ("savedmodel", *formats.FORMATS)
 
 
 def export(
@@ -53,19 +54,25 @@ def export(
     _require_sense(format, int8, adaptive, exit, data)
     _require_like_versions(base, format)
     with staging_folder(base) as staged:
-        if isinstance(model, Cascade):
-            network = model if budget is None else model.with_budget(budget)
-        else:
-            network = cascades.adaptive(model, data, budget=budget) if adaptive else None
-        plain = network.model if network else at_exit(model, exit)
+        plain, cascade = _forms_of(model, adaptive, budget, exit, data)
         (staged / SPEC_FILE).parent.mkdir(parents=True)
         (staged / SPEC_FILE).write_text(json.dumps(spec_of(plain).to_dict(), indent=1))
         if format == "savedmodel":
-            write_saved_model(staged, plain, network)
+            write_saved_model(staged, plain, cascade)
         else:
-            write_format(staged, plain, format, int8=int8, source=model, data=data)
+            formats.write_format(staged, plain, format, int8=int8, source=model, data=data)
         write_guide(base)
         return publish(staged, base)
+
+
+def _forms_of(
+    model: Any, adaptive: bool, budget: float | None, exit: int | None, data: Any
+) -> tuple[keras.Model, Cascade | None]:
+    if not adaptive:
+        return at_exit(model, exit), None
+    if not isinstance(model, Cascade):
+        model = cascades.adaptive(model, data, budget=budget)
+    return model.model, model if budget is None else model.with_budget(budget)
 
 
 def _require_sense(format: str, int8: bool, adaptive: bool, exit: int | None, data: Any) -> None:
@@ -80,7 +87,7 @@ def _require_sense(format: str, int8: bool, adaptive: bool, exit: int | None, da
     if data is not None and not (int8 or adaptive):
         raise InputError("Only --int8 and --adaptive use --data. Add one, or leave it out.")
     if format != "savedmodel":
-        require_format(format, int8)
+        formats.require_format(format, int8)
 
 
 def _require_like_versions(base: Path, format: str) -> None:

@@ -35,7 +35,7 @@ def csv_writer(path: Path) -> Iterator[Write]:
 
         def write(prediction: Prediction) -> None:
             cells = _cells(prediction)
-            columns[:] = max(columns, list(cells), key=len)
+            columns[:] = cells or columns
             rows.writerow([_as_text(prediction.file), _as_text(prediction.error), *cells.values()])
 
         yield write

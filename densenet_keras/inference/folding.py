@@ -146,7 +146,7 @@ def frozen(model: keras.Model, function: Callable[[Any], Any], given: Any) -> Ne
     """`function`, which runs some of the model's layers, with their weights as constants."""
     with _in_float32(model):
         traced = tf.function(function, autograph=False).get_concrete_function(given)
-    if not traced.variables:
+    if not traced.captured_inputs:
         return traced
     # Layers that are not folded here, such as a user's own head, still read variables.
     flat = convert_variables_to_constants_v2(traced)

@@ -1,9 +1,11 @@
 """Predictors that run in this process: Keras models, cascades and exports."""
 
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from itertools import chain, islice
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +13,9 @@ import numpy as np
 
 from densenet_keras.errors import ImageError, InputError
 from densenet_keras.images import ImageSource, read_pixels, servable_bytes
-from densenet_keras.inference.runtime import is_export, open_runtime
+from densenet_keras.inference.runtime import list_versions, open_runtime
 from densenet_keras.prefetching import prefetched
-from densenet_keras.spec import Answer, LabelSpec, ModelSpec
+from densenet_keras.spec import MODEL_FILE, SPEC_FILE, Answer, LabelSpec, ModelSpec
 
 _BATCH_SIZE = 16
 
@@ -57,14 +59,38 @@ class LocalPredictor:
 
 
 def open_local(source: Any) -> LocalPredictor:
-    if isinstance(source, str | Path) and is_export(source):
-        return _from_export(source)
+    """Opening takes seconds, so the last model is kept for as long as it stays unchanged."""
+    if isinstance(source, str | PathLike):
+        if versions := list_versions(source):
+            newest = versions[max(versions)]
+            return _opened(_from_export, newest, _stamp_of(newest / SPEC_FILE))
+        path = Path(source)
+        return _opened(_from_keras, source, _stamp_of(path / MODEL_FILE if path.is_dir() else path))
     from densenet_keras.inference.early_exit import Cascade
-    from densenet_keras.inference.folding import folded_network
-    from densenet_keras.models import open_model, spec_of
+    from densenet_keras.models import spec_of
 
     if isinstance(source, Cascade):
         return _on_pixels(spec_of(source.model), source.router.traced)
+    checksums = tuple(zlib.crc32(weight.value.value()) for weight in source.weights)
+    return _opened(_from_keras, source, (spec_of(source), checksums))
+
+
+@lru_cache(maxsize=1)
+def _opened(opener: Callable[[Any], LocalPredictor], source: Any, _stamp: Any) -> LocalPredictor:
+    return opener(source)
+
+
+def _stamp_of(file: Path) -> tuple | None:
+    if not file.is_file():
+        return None
+    status = file.stat()
+    return file.resolve(), status.st_ino, status.st_size, status.st_ctime_ns
+
+
+def _from_keras(source: Any) -> LocalPredictor:
+    from densenet_keras.inference.folding import folded_network
+    from densenet_keras.models import open_model, spec_of
+
     model = open_model(source)
     network = folded_network(model)
     return _on_pixels(spec_of(model), lambda pixels, _: network(pixels))
@@ -75,7 +101,7 @@ def _on_pixels(spec: ModelSpec, network: Callable[[np.ndarray, bool], Any]) -> L
     return LocalPredictor(spec.labels, read, lambda batch, embed: network(np.stack(batch), embed))
 
 
-def _from_export(folder: str | Path) -> LocalPredictor:
+def _from_export(folder: Path) -> LocalPredictor:
     runtime = open_runtime(folder)
     if from_pixels := getattr(runtime, "from_pixels", None):
         return _on_pixels(runtime.spec, lambda pixels, _: from_pixels(pixels))

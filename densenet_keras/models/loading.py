@@ -10,9 +10,8 @@ import keras
 from densenet_keras.catalog import default_weights, parse_name
 from densenet_keras.errors import InputError
 from densenet_keras.models.named import create_model
-from densenet_keras.spec import SPEC_FILE
+from densenet_keras.spec import MODEL_FILE, SPEC_FILE
 
-MODEL_FILE = "model.keras"
 ModelSource: TypeAlias = keras.Model | str | PathLike[str]
 
 

@@ -53,8 +53,8 @@ def MSDNet(
     depth, widths = sum(exits), design.widths
     if len(exits) < 2 or min(exits) < 1 or depth > _MOST_LAYERS or growth < 2 or growth % 2:
         raise InputError(
-            f"An MSDNet needs two or more exits, each at least a layer after the last and none past "
-            f"layer {_MOST_LAYERS}, and an even growth rate; got {tuple(exits)} and {growth}."
+            f"An MSDNet needs two or more exits, each at least a layer after the last and none "
+            f"past layer {_MOST_LAYERS}, and an even growth rate; got {exits} and {growth}."
         )
     # Fine maps only serve to make coarse ones, so the finest scale is dropped at these intervals.
     interval = ceil(depth / len(widths))

@@ -13,8 +13,7 @@ from filelock import FileLock, Timeout
 
 from densenet_keras.data import Dataset
 from densenet_keras.errors import InputError, TrainingError
-from densenet_keras.models.loading import MODEL_FILE
-from densenet_keras.spec import FORMAT_VERSION, SPLIT_FILE, check_format_version
+from densenet_keras.spec import FORMAT_VERSION, MODEL_FILE, SPLIT_FILE, check_format_version
 
 _SETTINGS, _CHECKPOINT, _LOCK, _PARTIAL = "settings.json", "checkpoint.npz", ".lock", ".partial-"
 

@@ -1,4 +1,4 @@
-"""The table and the embeddings that `predict` writes."""
+"""Predicting in this process, and the table and the embeddings that `predict` writes."""
 
 import csv
 import shutil
@@ -9,6 +9,7 @@ import pytest
 
 import densenet_keras as dk
 from densenet_keras.images import read_pixels
+from densenet_keras.inference import open_predictor
 from densenet_keras.inference.files import csv_writer
 from densenet_keras.models import spec_of
 from densenet_keras.spec import Prediction
@@ -60,3 +61,15 @@ def test_a_file_is_never_replaced_nor_left_half_written(tmp_path):
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [
         ("labels.csv", "mine")
     ]
+
+
+def test_a_model_stays_ready_only_while_it_is_unchanged(tmp_path):
+    model, image, file = tiny_model(), np.full((32, 32, 3), 90, np.uint8), tmp_path / "m.keras"
+    model.save(file)
+    for source in (model, file):
+        assert open_predictor(source) is open_predictor(source)
+        best = dk.predict(source, image)[0].classes[0]
+        kernel, bias = model.layers[-1].get_weights()
+        model.layers[-1].set_weights([np.roll(kernel, 1, axis=1), np.roll(bias, 1)])
+        model.save(file)
+        assert dk.predict(source, image)[0].classes[0] != best
