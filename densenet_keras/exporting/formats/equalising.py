@@ -7,6 +7,8 @@ pooling and concatenation let the factor through.
 """
 
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,7 +19,6 @@ from keras import layers
 from densenet_keras.models import spec_of
 from densenet_keras.models.anatomy import call_for_inference, replay
 from densenet_keras.models.layers import STOCK_LAYERS, Composite, Tensor
-from densenet_keras.models.rebuilding import clone
 
 # How far from its mean a channel is taken to reach.
 _DEVIATIONS = 4
@@ -47,12 +48,16 @@ class _Maps:
     parts: list[_Channels]
 
 
-def equalised(model: keras.Model) -> keras.Model:
-    """A copy with the same answers, whose maps suit int8."""
-    model = clone(model)
-    for channels, factors in [(one, 1 / _reach(one)) for one in _Survey(model).free_channels()]:
-        _scale(channels, factors)
-    return model
+@contextmanager
+def equalised(model: keras.Model) -> Iterator[None]:
+    """Meanwhile the model gives the same answers, from maps that suit int8."""
+    originals = model.get_weights()
+    try:
+        for channels, reach in [(one, _reach(one)) for one in _Survey(model).free_channels()]:
+            _scale(channels, 1 / reach)
+        yield
+    finally:
+        model.set_weights(originals)
 
 
 def _reach(channels: _Channels) -> np.ndarray:

@@ -13,9 +13,9 @@ import numpy as np
 from densenet_keras.evaluation.metrics import Evaluation
 from densenet_keras.spec import LabelSpec
 
-MOST_LOSS = 0.01
+_MOST_LOSS = 0.01
 # A model that is sure of nothing expects to lose nothing, whatever int8 does to it.
-_LEAST_AGREEMENT = 0.75
+_MOST_CHANGED = 0.25
 _RESAMPLES, _BEYOND_CHANCE = 400, 0.97
 
 
@@ -30,10 +30,11 @@ class Verdict:
 
     @property
     def passes(self) -> bool:
+        one_image = 1 / len(self.int8)  # Never enough for a refusal.
         return (
             bool(np.isfinite(self.int8).all())
-            and self.expected_loss <= MOST_LOSS
-            and self.agreement >= _LEAST_AGREEMENT
+            and self.expected_loss <= max(_MOST_LOSS, one_image)
+            and round(1 - self.agreement - max(_MOST_CHANGED, one_image), 9) <= 0
             and not self._clearly_scores_less()
         )
 
@@ -74,7 +75,7 @@ class Verdict:
         return self._scores(slice(None))
 
     def _clearly_scores_less(self) -> bool:
-        if self.scores is None or round(self.scores[0] - self.scores[1], 9) <= MOST_LOSS:
+        if self.scores is None or round(self.scores[0] - self.scores[1], 9) <= _MOST_LOSS:
             return False
         images = len(self.int8)
         draws = np.random.default_rng(0).integers(images, size=(_RESAMPLES, images))

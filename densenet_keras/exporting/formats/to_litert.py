@@ -15,15 +15,18 @@ schema = import_extra("ai_edge_litert.schema_py_generated", "litert")
 
 
 def write(file: Path, graph: Network, description: str, calibration: np.ndarray | None) -> None:
-    # Given an object that owns the function, the converter keeps the names of its signature.
-    converter = tf.lite.TFLiteConverter.from_concrete_functions([graph], tf.Module())
-    content = converter.convert()
+    content = _converter(graph).convert()
     if calibration is not None:
-        content = _quantised(converter, content, calibration)
+        content = _quantised(_converter(graph), content, calibration)
     model = flatbuffers.convert_bytearray_to_object(content)
     model.metadata.append(schema.MetadataT(name=METADATA_KEY, buffer=len(model.buffers)))
     model.buffers.append(schema.BufferT(data=np.frombuffer(description.encode(), np.uint8)))
     file.write_bytes(flatbuffers.convert_object_to_bytearray(model))
+
+
+def _converter(graph: Network) -> tf.lite.TFLiteConverter:
+    # Given an object that owns the function, it keeps the names of the input and the outputs.
+    return tf.lite.TFLiteConverter.from_concrete_functions([graph], tf.Module())
 
 
 def _quantised(converter: tf.lite.TFLiteConverter, plain: bytes, calibration: np.ndarray) -> bytes:

@@ -3,6 +3,7 @@
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +17,18 @@ quantization = import_extra("onnxruntime.quantization", "onnx")
 tf2onnx = import_extra("tf2onnx", "onnx")
 
 _OPSET = 17
+
+
+@tf2onnx.handler.tf_op("Erfc")
+class _Erfc:
+    """Keras's GELU uses this op, which tf2onnx lacks."""
+
+    @classmethod
+    def version_9(cls, graph: Any, node: Any, **_: Any) -> None:
+        one = graph.make_const(f"{node.name}/one", np.ones((), np.float32))
+        erf = graph.make_node("Erf", node.input)
+        node.type = "Sub"
+        graph.replace_inputs(node, [*one.output, *erf.output])
 
 
 def write(file: Path, graph: Network, description: str, calibration: np.ndarray | None) -> None:

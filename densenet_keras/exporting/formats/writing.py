@@ -6,6 +6,7 @@ from contextlib import closing
 from importlib import import_module
 from itertools import islice
 from pathlib import Path
+from textwrap import shorten
 from types import ModuleType
 from typing import Any
 
@@ -57,18 +58,17 @@ def write_format(
     if int8:
         _write_int8(folder, model, format, choose_images(source, data, spec.labels))
         return
-    _convert(folder, folded_graph(model), spec, format, calibration=None)
-    with closing(PortableRuntime(folder)) as runtime:
+    with closing(_converted(folder, folded_graph(model), spec, format, None)) as runtime:
         _require_equal_answers(runtime.from_pixels, model)
 
 
 def _write_int8(folder: Path, model: keras.Model, format: str, images: Int8Images) -> None:
-    spec, graph = spec_of(model), folded_graph(equalised(model))
+    with equalised(model):
+        spec, graph = spec_of(model), folded_graph(model)
     _require_equal_answers(graph, model)
     calibration = np.stack([pixels for _, pixels in readable(images.calibration, spec.image)])
     remark(f"Calibrating int8 on {len(calibration)} images.")
-    _convert(folder, graph, spec, format, calibration)
-    with closing(PortableRuntime(folder)) as runtime:
+    with closing(_converted(folder, graph, spec, format, calibration)) as runtime:
         verdict = _judge(graph, runtime.from_pixels, images, spec)
     if not verdict.passes:
         raise DenseNetKerasError(
@@ -78,19 +78,21 @@ def _write_int8(folder: Path, model: keras.Model, format: str, images: Int8Image
     remark(str(verdict))
 
 
-def _convert(
+def _converted(
     folder: Path, graph: Network, spec: ModelSpec, format: str, calibration: np.ndarray | None
-) -> None:
+) -> PortableRuntime:
     precision = "float32" if calibration is None else "int8"
     description = json.dumps(spec.to_dict() | {"precision": precision} | _HOW_TO_USE)
     try:
         _writer(format).write(folder / MODEL_FILES[format], graph, description, calibration)
+        return PortableRuntime(folder)
     except OSError:
         raise
     except Exception as error:  # Each converter has its own types, with no common base.
+        reason = shorten(str(error.__cause__ or error), 500)
         raise InputError(
             f"The model cannot be converted to {format}. If it has layers of your own, replace "
-            f"them with stock Keras layers, or export a SavedModel. The converter says: {error}"
+            f"them with stock Keras layers, or export a SavedModel. The converter says: {reason}"
         ) from error
 
 
