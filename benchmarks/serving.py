@@ -30,8 +30,8 @@ import grpc
 import keras
 import numpy as np
 import pybase64
+from photos import jpeg
 from PIL import Image
-from sklearn.datasets import load_sample_image
 from tensorflow_serving.apis.predict_pb2 import PredictRequest
 from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServiceStub
 
@@ -45,17 +45,6 @@ with dk.Server(sys.argv[1], rest_port=0, grpc_port=0) as server:
     print(server.rest_port, server.grpc_port, flush=True)
     server.wait()
 """
-
-
-def jpeg(width, height):
-    """A real photo with sensor-like noise, so that it has the file size of one from a camera."""
-    pixels = np.asarray(Image.fromarray(load_sample_image("china.jpg")).resize((width, height)))
-    noise = np.random.default_rng(0).integers(-8, 9, (height, width, 1), np.int16)
-    encoded = io.BytesIO()
-    Image.fromarray((pixels + noise).clip(0, 255).astype(np.uint8)).save(
-        encoded, "JPEG", quality=90
-    )
-    return encoded.getvalue()
 
 
 @contextmanager
@@ -159,18 +148,20 @@ def compare(folder, seconds):
             }
             for client in clients.values():
                 load(client, 4, requests=8)
-            alone, batched = (bare_rate(runtime, photo, batch, seconds) for batch in (1, 16))
-            print(f"\n{name} JPEG, {len(photo) // 1000} kB.", end=" ")
-            print(f"Bare export: {alone:.1f} images/s at batch 1, {batched:.1f} at batch 16.")
+            print(f"\n{name} JPEG, {len(photo) // 1000} kB")
             print("clients  route  images/s  p50 ms  p99 ms  of bare  of usual  of ready")
             for count in CLIENTS:
                 # One client can offer only one image at a time.
-                bare = alone if count == 1 else max(alone, batched)
-                results = {route: load(client, count, seconds) for route, client in clients.items()}
-                for route, (rate, p50, p99) in results.items():
-                    usual, ready = (rate / results[peer][0] for peer in ("usual", "ready"))
-                    ratios = f"{rate / bare:8.0%} {usual:8.1f}x {ready:8.1f}x"
+                bare = partial(bare_rate, runtime, photo, 1 if count == 1 else 16, seconds / 2)
+                peers = [load(clients[peer], count, seconds) for peer in ("usual", "ready")]
+                # The machine's speed drifts, so the bare export runs before and after each route.
+                before = bare()
+                for route in ("REST", "gRPC"):
+                    (rate, p50, p99), after = load(clients[route], count, seconds), bare()
+                    usual, ready = (rate / peer[0] for peer in peers)
+                    ratios = f"{2 * rate / (before + after):8.0%} {usual:8.1f}x {ready:8.1f}x"
                     print(f"{count:7}  {route:5} {rate:9.1f} {p50:7.0f} {p99:7.0f} {ratios}")
+                    before = after
 
 
 def resident_megabytes(port):

@@ -24,7 +24,7 @@ THREE = LabelSpec(("a", "b", "c"))
 
 def small_msdnet(**options):
     keras.utils.set_random_seed(0)
-    return dk.MSDNet((1, 1, 1), 2, classes=list(COLOURS), input_shape=(16, 16, 3), **options)
+    return dk.MSDNet((1, 2, 2), classes=list(COLOURS), input_shape=(16, 16, 3), **options)
 
 
 @pytest.fixture(scope="module")

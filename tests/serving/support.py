@@ -159,11 +159,11 @@ def save_toy(folder, factor):
 
 
 def tool(name, environment=None):
-    """A program from `.ci/install-serving-tools`. CI must have it; elsewhere the test skips."""
+    """A program from `.ci/install-tools`. CI must have it; elsewhere the test skips."""
     search = [ROOT / ".venv-programs/bin", ROOT / ".venv-linters/bin", *os.get_exec_path()]
     if environment:
         search = [ROOT / environment / "bin"]
     if found := shutil.which(name, path=os.pathsep.join(map(str, search))):
         return found
-    reason = f"{environment or name} is not installed; run .ci/install-serving-tools"
+    reason = f"{environment or name} is not installed; run .ci/install-tools"
     return (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)

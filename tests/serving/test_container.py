@@ -110,7 +110,7 @@ def test_dockerfile_copies_files_that_exist_and_drops_root():
     "command",
     [
         "hadolint Dockerfile",
-        "shellcheck serving/entrypoint.sh serving/healthcheck.sh .ci/install-serving-tools",
+        "shellcheck serving/entrypoint.sh serving/healthcheck.sh .ci/install-tools",
         "kubernetes-validate --strict serving/kubernetes.yaml",
     ],
 )
