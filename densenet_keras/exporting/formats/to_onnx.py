@@ -14,12 +14,13 @@ from densenet_keras.inference.runtime.extras import import_extra
 
 onnx = import_extra("onnx", "onnx")
 quantization = import_extra("onnxruntime.quantization", "onnx")
-tf2onnx = import_extra("tf2onnx", "onnx")
+tf2onnx = import_extra("tf2onnx.convert", "onnx")
+handlers = import_extra("tf2onnx.handler", "onnx")
 
 _OPSET = 17
 
 
-@tf2onnx.handler.tf_op("Erfc")
+@handlers.tf_op("Erfc")
 class _Erfc:
     """Keras's GELU uses this op, which tf2onnx lacks."""
 
@@ -34,7 +35,7 @@ class _Erfc:
 def write(file: Path, graph: Network, description: str, calibration: np.ndarray | None) -> None:
     [given], outputs = graph.inputs, graph.structured_outputs
     names = {tensor.name: name for name, tensor in outputs.items()}
-    model, _ = tf2onnx.convert.from_graph_def(
+    model, _ = tf2onnx.from_graph_def(
         graph.graph.as_graph_def(),
         input_names=[given.name],
         output_names=list(names),
