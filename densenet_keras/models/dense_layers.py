@@ -1,8 +1,7 @@
 """DenseNet's two layers. Their weights live in ordinary, named Keras sub-layers."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
-from itertools import compress, zip_longest
+from itertools import compress, repeat, zip_longest
 from typing import Any
 
 import keras
@@ -10,7 +9,8 @@ import tensorflow as tf
 from keras import layers
 
 from densenet_keras.models import kernels
-from densenet_keras.models.dense_pass import DensePass, Mask, Statistics, Step
+from densenet_keras.models.dense_pass import DensePass, Keep
+from densenet_keras.models.dense_step import Dropout, Statistics, Step
 from densenet_keras.models.layers import (
     NORM_EPSILON,
     Apply,
@@ -108,31 +108,31 @@ class DenseBlock(Composite):
             return self.textbook(inputs, lambda layer, x: layer(x, training=training))
         adapting = [bool(training) and norm.trainable for norm in self.norms]
         fixed = [
-            None
-            if adapts
-            else Statistics.given(
-                _read(norm.moving_mean), _read(norm.moving_variance), self.epsilon
-            )
+            None if adapts else Statistics(_read(norm.moving_mean), _read(norm.moving_variance))
             for norm, adapts in zip(self.norms, adapting, strict=True)
         ]
         weights = []
         for norm, conv in zip_longest(self.norms, self.convs):
             weights += [_read(norm.gamma), _read(norm.beta)]
             weights += [tf.cast(_read(conv.kernel), inputs.dtype)] if conv else []
-        masks, recompute = self._masks(training), self.memory_efficient
-        if recompute is None:  # On a CPU it costs nothing.
-            recompute = kernels.suits_cpu_forms(inputs)
+        masks, keep = [*self._masks(training), Dropout()], self._keep(inputs)
+        pointwise = [*(conv.kernel_size == (1, 1) for conv in self.convs), False]
 
         @tf.custom_gradient
         def run(inputs: tf.Tensor, *weights: tf.Tensor) -> tuple[Any, Callable]:
-            *steps, closing = map(Step, weights[::3], weights[1::3], [*weights[2::3], None], fixed)
-            one_pass = DensePass(self._by_layer(steps), closing, self.epsilon, recompute, masks)
+            parts = weights[::3], weights[1::3], [*weights[2::3], None]
+            *steps, closing = map(Step, *parts, fixed, masks, repeat(self.epsilon), pointwise)
+            one_pass = DensePass(self._by_layer(steps), closing, keep, bool(training))
             outputs, statistics = one_pass.forward(inputs)
+            outputs.set_shape(self.compute_output_shape(tuple(inputs.shape)))
 
             def backward(upstream: tf.Tensor, *_: tf.Tensor) -> list[tf.Tensor]:
-                return tf.nest.flatten(one_pass.backward(tf.convert_to_tensor(upstream)))
+                gradients = tf.nest.flatten(one_pass.backward(tf.convert_to_tensor(upstream)))
+                for gradient, source in zip(gradients, (inputs, *weights), strict=True):
+                    gradient.set_shape(source.shape)
+                return gradients
 
-            measured = [x for used in compress(statistics, adapting) for x in used[:2]]
+            measured = tf.nest.flatten(list(compress(statistics, adapting)))
             return (outputs, tf.concat(measured or [[]], 0)), backward
 
         outputs, measured = run(inputs, *weights)
@@ -140,14 +140,16 @@ class DenseBlock(Composite):
             track_statistics(list(compress(self.norms, adapting)), measured)
         return outputs
 
-    def _masks(self, training: bool | None) -> Callable[[int], Mask]:
-        """Dropout masks come from seeds, so the backward pass redraws them and none is stored."""
+    def _keep(self, inputs: tf.Tensor) -> Keep:
+        if self.memory_efficient is None and kernels.suits_cpu_forms(inputs):
+            return "bottlenecks"  # On a CPU it costs nothing.
+        return "nothing" if self.memory_efficient else "everything"
+
+    def _masks(self, training: bool | None) -> list[Dropout]:
         if not (training and self.dropout):
-            return lambda number: lambda x: x
+            return [Dropout()] * len(self.convs)
         seeds = keras.random.randint((len(self.convs), 2), 0, 2**31 - 1, seed=self.seeds)
-        return lambda number: partial(
-            tf.nn.experimental.stateless_dropout, rate=self.dropout, seed=seeds[number]
-        )
+        return [Dropout(self.dropout, seed) for seed in tf.unstack(seeds)]
 
     def compute_output_shape(self, input_shape: tuple) -> tuple:
         return (*input_shape[:-1], input_shape[-1] + self.length * self.growth_rate)

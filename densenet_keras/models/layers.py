@@ -99,7 +99,7 @@ def track_statistics(norms: Sequence[layers.BatchNormalization], batch: tf.Tenso
     momenta = np.repeat(np.repeat([norm.momentum for norm in norms], 2), sizes).astype(np.float32)
     old = tf.concat([variable.value for variable in moving], 0)
     new = tf.stop_gradient(old * momenta + batch * (1 - momenta))
-    for variable, value in zip(moving, kernels.split(new, *sizes), strict=True):
+    for variable, value in zip(moving, tf.split(new, sizes), strict=True):
         variable.assign(value)
 
 

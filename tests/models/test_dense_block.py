@@ -83,11 +83,11 @@ def test_inference_equals_the_textbook_and_leaves_the_statistics():
 @pytest.mark.usefixtures("either_form")
 @pytest.mark.parametrize("memory_efficient", [False, True])
 def test_dropout_uses_the_same_masks_backwards(memory_efficient):
-    model, block = block_model(dropout=0.3, memory_efficient=memory_efficient)
+    model, _ = block_model(dropout=0.3, memory_efficient=memory_efficient)
     reference, same_block = block_model(dropout=0.3)
 
     def textbook(maps, training):
-        masks = map(same_block._masks(training), range(len(block.convs)))
+        masks = iter(same_block._masks(training))
 
         def apply(layer, x):
             if isinstance(layer, keras.layers.Dropout):
@@ -107,6 +107,30 @@ def test_xla_compiles_it_to_the_same_result():
     model, _ = block_model()
     twin = dk.to_stock_layers(model)
     assert_same(one_step(model, tf.function(model, jit_compile=True)), one_step(twin, twin))
+
+
+def test_a_second_derivative_equals_the_textbook():
+    def penalty_gradient(model):
+        maps = tf.constant(MAPS)
+        with tf.GradientTape() as outer:
+            outer.watch(maps)
+            with tf.GradientTape() as inner:
+                inner.watch(maps)
+                loss = tf.reduce_sum(model(maps, training=True) ** 3)
+            penalty = tf.reduce_sum(inner.gradient(loss, maps) ** 2)
+        return {"d_maps": outer.gradient(penalty, maps).numpy()}
+
+    model, _ = block_model()
+    assert_same(penalty_gradient(model), penalty_gradient(dk.to_stock_layers(model)))
+
+
+@pytest.mark.parametrize(("training", "graphs"), [(True, 1), (False, 0)])
+def test_layers_share_one_graph_in_training_and_lie_flat_in_inference(training, graphs):
+    model = dk.DenseNet((2, 3), 4, stem="cifar", input_shape=(8, 8, 3))
+    call = tf.function(lambda x: model(x, training=training), autograph=False)
+    nodes = call.get_concrete_function(tf.TensorSpec((2, 8, 8, 3))).graph.get_operations()
+    called = {node.get_attr("f").name for node in nodes if node.type.endswith("PartitionedCall")}
+    assert len(called) == graphs
 
 
 def test_frozen_parts_stay_frozen_after_saving(tmp_path):
