@@ -98,11 +98,14 @@ class Loop:
                 progress.step, progress.epoch_loss = step + 1, progress.epoch_loss + loss
                 self.callbacks.on_train_batch_end(step - first, {"loss": loss})
                 advance(1)
+                if self._chief_says(self.callbacks.model.stop_training):
+                    progress.stopped = True
+                    break
             logits = self._validate()
             record = {
                 "epoch": epoch + 1,
                 "phase": "training",
-                "loss": progress.epoch_loss / (last - first),
+                "loss": progress.epoch_loss / (progress.step - first),
                 "learning_rate": float(self.learner.optimizer.learning_rate.numpy()) * factor,
                 **self.validation.figures(logits),
                 "seconds": round(time.monotonic() - started, 1),
@@ -126,11 +129,14 @@ class Loop:
         self.callbacks.on_epoch_end(record["epoch"] - 1, _logs(record))
         stale = record["epoch"] - progress.best["epoch"]
         stop = self.callbacks.model.stop_training or stale >= (self.patience or np.inf)
-        progress.stopped = bool(self.devices.from_chief([np.array(stop)])[0])
+        progress.stopped = self._chief_says(progress.stopped or stop)
         if progress.stopped:
-            remark(f"Stopping early, after epoch {record['epoch']}.")
+            remark(f"Stopping early, after step {progress.step} in epoch {record['epoch']}.")
         self._save()
         self.folder.write_json("history.json", progress.history)
+
+    def _chief_says(self, stop: bool) -> bool:
+        return bool(self.devices.from_chief([np.array(stop)])[0])
 
     def _require_finite(self, value: float) -> None:
         if not isfinite(value):
