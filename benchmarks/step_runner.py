@@ -1,6 +1,6 @@
 """Time one implementation's training step, in a process of its own. See training_step.py.
 
-Usage: step_runner.py IMPLEMENTATION NETWORK SIDE BATCH STEPS
+Usage: step_runner.py IMPLEMENTATION NETWORK SIDE BATCH. It takes a step for each line of input.
 """
 
 import json
@@ -8,7 +8,6 @@ import resource
 import sys
 import time
 from pathlib import Path
-from statistics import median
 
 import numpy as np
 
@@ -90,7 +89,7 @@ def resident_bytes():
     return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
 
 
-def main(implementation, network, side, batch, steps):
+def main(implementation, network, side, batch):
     random = np.random.default_rng(0)
     images = random.uniform(0, 255, (batch, side, side, 3)).astype(np.float32)
     labels = random.integers(0, CLASSES, batch)
@@ -100,14 +99,13 @@ def main(implementation, network, side, batch, steps):
     else:
         step = keras_step(network, images, labels, "ours" in implementation, memory_efficient)
 
-    before, seconds = resident_bytes(), []
-    for _ in range(1 + steps):
+    before = resident_bytes()
+    for _ in sys.stdin:
         started = time.perf_counter()
         assert np.isfinite(step())
-        seconds.append(time.perf_counter() - started)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
-    milliseconds = 1000 * median(seconds[1:]) / batch
-    print(json.dumps({"ms": milliseconds, "first": seconds[0], "gb": (peak - before) / 1e9}))
+        seconds = time.perf_counter() - started
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+        print(json.dumps({"seconds": seconds, "gb": (peak - before) / 1e9}), flush=True)
 
 
 if __name__ == "__main__":
