@@ -50,6 +50,14 @@ def test_int8_keeps_the_accuracy_of_uneven_channels(uneven, photos, format, tmp_
     assert dk.evaluate(version, photos).accuracy >= dk.evaluate(uneven, photos).accuracy > 0.8
 
 
+def test_a_multi_label_export_reports_its_auroc(uneven, photos, tmp_path, capfd):
+    tagger = tiny_model(classifier_activation="sigmoid")
+    tagger.set_weights(uneven.get_weights())
+    version = dk.export(tagger, tmp_path, int8=True, data=photos)
+    assert "mean AUROC" in capfd.readouterr().err
+    assert len(dk.predict(version, photos / "test/red/0.jpg")[0].selected) == 3
+
+
 def test_a_real_loss_is_refused_with_the_figures(uneven, photos, tmp_path, monkeypatch):
     monkeypatch.setattr(writing, "equalised", nullcontext)
     with pytest.raises(DenseNetKerasError, match=r"more than a point.* accuracy .*%, against"):

@@ -1,6 +1,8 @@
 """Every kind of model converts, and each file describes itself."""
 
 import json
+import re
+import shutil
 import sys
 
 import keras
@@ -17,7 +19,7 @@ from densenet_keras.inference.runtime.extras import import_extra
 from densenet_keras.models import spec_of
 from densenet_keras.models.anatomy import probabilities_at_exits
 from densenet_keras.spec import ModelSpec
-from tests.serving.support import photo
+from tests.serving.support import ROOT, photo
 from tests.support import randomise, tiny_model
 
 
@@ -79,6 +81,15 @@ def test_the_file_carries_its_classes_and_preprocessing(models, exported, format
     described = json.loads(description_in(exported("single", format) / MODEL_FILES[format], format))
     assert ModelSpec.from_dict(described) == spec_of(models["single"])
     assert described["precision"] == "float32"
+
+
+def test_the_manuals_example_needs_only_the_file(models, exported, tmp_path, monkeypatch, capsys):
+    shutil.copytree(exported("single", "onnx"), tmp_path / "models/photos/1")
+    (tmp_path / "leaf.jpg").write_bytes(photo())
+    monkeypatch.chdir(tmp_path)
+    [example] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/formats.md").read_text(), re.S)
+    exec(example, {})
+    assert capsys.readouterr().out.strip() == dk.predict(models["single"], photo())[0].classes[0]
 
 
 def test_an_op_that_cannot_be_converted_is_refused(format, tmp_path):

@@ -3,8 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -52,14 +51,15 @@ def open_openvino(file: Path) -> Engine:
     def compiled(aim: str) -> Any:
         return core.compile_model(model, "CPU", {"PERFORMANCE_HINT": aim})
 
-    def run_one(network: Any, image: np.ndarray) -> Any:
-        return network.create_infer_request().infer(image[None])
-
     def run(pixels: np.ndarray) -> Outputs:
         """All cores share a lone image. In a batch each takes its own, which stays in its cache."""
         network = compiled("LATENCY" if len(pixels) == 1 else "THROUGHPUT")
-        with ThreadPoolExecutor(network.get_property("NUM_STREAMS")) as threads:
-            return _joined(threads.map(partial(run_one, network), pixels))
+        requests = [network.create_infer_request() for _ in pixels]
+        for request, image in zip(requests, pixels, strict=True):
+            request.start_async(image[None])
+        for request in requests:
+            request.wait()
+        return _joined(request.results for request in requests)
 
     return run
 
