@@ -1,6 +1,7 @@
 """Making a cascade of any trained model."""
 
 from copy import copy
+from math import ceil
 from typing import Any
 
 import keras
@@ -9,17 +10,19 @@ import tensorflow as tf
 from keras import layers
 
 from densenet_keras.data import Dataset
+from densenet_keras.errors import InputError
 from densenet_keras.evaluation.exit_plans import fit_plans
 from densenet_keras.exporting.own_data import own_data
-from densenet_keras.inference.early_exit import Cascade, Router
+from densenet_keras.inference.early_exit import Cascade, Router, require_affordable
 from densenet_keras.inference.folding import pixels_for
 from densenet_keras.models import at_exit, head_of, multiply_adds, open_model, spec_of, update_spec
 from densenet_keras.models.anatomy import exit_name, heads_of
 from densenet_keras.models.assembly import classifier
+from densenet_keras.models.costs import last_maps_size
 from densenet_keras.models.loading import ModelSource
 from densenet_keras.models.rebuilding import refit
 from densenet_keras.progress import progress_bar, remark
-from densenet_keras.training import fine_tune
+from densenet_keras.training.fine_tuning import retrain
 
 _BATCH_SIZE = 32
 
@@ -46,7 +49,10 @@ def adaptive(
     data.validation.labels_by(spec.labels.names)  # Refuses other classes before the slow work.
     plain_cost = multiply_adds(at_exit(network))
     if len(heads_of(network)) == 1:
-        network = _joined(_cheap_pass(network, data), network)
+        cheap = refit(network, _half_size(network), None)
+        require_affordable(budget, multiply_adds(cheap) / plain_cost)
+        retrain(cheap, copy(data))
+        network = _joined(cheap, network)
 
     costs = tuple(
         multiply_adds(keras.Model(network.inputs[0], network.outputs[:count]))
@@ -59,18 +65,20 @@ def adaptive(
     cascade = Cascade(network, costs, plans, budget)
     remark(
         f"On {len(truth):,} validation images, early exits score {cascade.plan.score:.1%} with "
-        f"{cascade.plan.cost:.0%} of the multiply-adds; the plain model scores {plans[-1].score:.1%}."
+        f"{cascade.plan.cost:.0%} of the multiply-adds; the plain model, {plans[-1].score:.1%}."
     )
     return cascade
 
 
-def _cheap_pass(model: keras.Model, data: Dataset) -> keras.Model:
-    import os
-
-    image = spec_of(model).image
-    side = int(os.environ.get("SIDE", image.height // 2))
-    small = refit(model, (side, side), None)
-    return fine_tune(small, copy(data), recipe=os.environ.get("RECIPE", "fast")).model
+def _half_size(model: keras.Model) -> tuple[int, int]:
+    """Rounded up to whole cells of the last maps. At 112 px, pooling would drop the edges."""
+    image, (rows, columns) = spec_of(model).image, last_maps_size(model)
+    if max(rows, columns) == 1:
+        raise InputError(
+            f"At {image.height} x {image.width} pixels this network has no cheaper, smaller size. "
+            "Export it without --adaptive."
+        )
+    return image.height // rows * ceil(rows / 2), image.width // columns * ceil(columns / 2)
 
 
 def _joined(cheap: keras.Model, full: keras.Model) -> keras.Model:

@@ -29,6 +29,14 @@ def confidence(probabilities: Any, labels: LabelSpec) -> tf.Tensor:
     return tf.reduce_prod(tf.maximum(present, absent) / (present + absent), axis=-1)
 
 
+def require_affordable(budget: float | None, least: float) -> None:
+    if budget is not None and not least <= budget <= 1:
+        raise InputError(
+            f"A budget is a share of the plain model's multiply-adds, and its first exit takes "
+            f"{least:.3f} of them. Give one between that and 1, not {budget}."
+        )
+
+
 @dataclass(frozen=True)
 class Plan:
     """The confidence that each exit but the last asks for, and what that did in validation."""
@@ -56,11 +64,7 @@ class Cascade:
     budget: float | None = None
 
     def __post_init__(self) -> None:
-        if self.budget is not None and not self.plans[0].cost <= self.budget <= 1:
-            raise InputError(
-                f"A budget is a share of the plain model's multiply-adds, and its first exit takes "
-                f"{self.plans[0].cost:.3f} of them. Give one between that and 1, not {self.budget}."
-            )
+        require_affordable(self.budget, self.plans[0].cost)
 
     def with_budget(self, budget: float | None) -> "Cascade":
         return replace(self, budget=budget)

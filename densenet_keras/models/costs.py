@@ -14,7 +14,16 @@ def multiply_adds(model: keras.Model) -> int:
 
     >>> multiply_adds(create_model("resnet-20"))  # 40,551,040
     """
-    counts = []
+    return sum(prod(kernel) * prod(maps) for kernel, maps in _kernels_and_maps(model))
+
+
+def last_maps_size(model: keras.Model) -> tuple[int, ...]:
+    """The height and width of the last convolution's maps."""
+    return next(maps for _, maps in reversed(_kernels_and_maps(model)) if maps)
+
+
+def _kernels_and_maps(model: keras.Model) -> list[tuple[tuple[int, ...], tuple[int, ...]]]:
+    found = []
 
     def call(operation: Any, *arguments: Any, **keywords: Any) -> Any:
         if isinstance(operation, Composite):
@@ -24,9 +33,9 @@ def multiply_adds(model: keras.Model) -> int:
         # Calling the layer itself would add to its record of calls, which its `output` reads.
         outputs = operation.compute_output_spec(*arguments, **keywords)
         if hasattr(operation, "kernel"):
-            counts.append(prod(operation.kernel.shape) * prod(outputs.shape[1:-1]))
+            found.append((operation.kernel.shape, outputs.shape[1:-1]))
         return outputs
 
     image, channels = spec_of(model).image, model.inputs[0].shape[-1]
     replay(model, keras.KerasTensor((1, image.height, image.width, channels)), call)
-    return sum(counts)
+    return found

@@ -67,6 +67,8 @@ def refit(
     labels = label_spec(class_names) if class_names else spec_of(model).labels
 
     def call(operation: Any, *arguments: Any, **keywords: Any) -> Tensor:
+        if isinstance(operation, keras.Model) and size:  # It may insist on its own size.
+            return replay(operation, arguments[0], call)
         if operation in heads and class_names:
             activation = operation.get_config()["activation"]
             operation = classifier(len(class_names), activation, operation.name)

@@ -172,6 +172,14 @@ def fine_tune(
     return Run(network, progress.history, best_epoch, result, settings, folder.path)
 
 
+def retrain(model: keras.Model, data: Dataset) -> None:
+    """Adapt a trained model to its own data on one device, and leave the test images unscored."""
+    devices, options = Devices(tf.distribute.get_strategy()), Options(recipe="fast")
+    with _failures_explained():
+        plan = _plan(model, model, data, options, devices, None)
+        Phases(model, data, plan, options, devices, RunFolder(None), ()).run(head_is_trained=True)
+
+
 def _plan(
     model: keras.Model,
     source: ModelSource,
