@@ -35,7 +35,7 @@ def as_chart(axes: Axes, **settings: Any) -> None:
     axes.set_axisbelow(True)
 
 
-def percent(fraction: float, _: int) -> str:
+def percent(fraction: float, _: float) -> str:
     return f"{100 * fraction:g}%"
 
 
