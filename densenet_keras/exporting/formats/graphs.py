@@ -1,4 +1,4 @@
-"""What the three writers share."""
+"""What the three writers share: the key of their metadata, and what int8 leaves alone."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import TypeVar
@@ -22,7 +22,8 @@ def outside_convolutions(
     """
 
     def reached(order: Iterable[Node], before: Callable, after: Callable) -> set[int]:
-        found, edges = set(), set()
+        found: set[int] = set()
+        edges: set[Hashable] = set()
         for node in order:
             if is_convolution(node) or not edges.isdisjoint(before(node)):
                 found.add(id(node))
