@@ -142,7 +142,7 @@ class DenseBlock(Composite):
 
     def _keep(self, inputs: tf.Tensor) -> Keep:
         if self.memory_efficient is None and kernels.suits_cpu_forms(inputs):
-            return "bottlenecks"  # On a CPU it costs nothing.
+            return "bottlenecks"  # On a CPU it costs little.
         return "nothing" if self.memory_efficient else "everything"
 
     def _masks(self, training: bool | None) -> list[Dropout]:
