@@ -2,8 +2,8 @@
 
     ./run benchmark [FOLDER] [--only NAME...]
 
-Those that need real photos run only if given a FOLDER with train/ and test/. On two cores the others
-take about half an hour.
+Those that need real photos run only if given a FOLDER with train/ and test/. On two cores the
+others take about half an hour.
 """
 
 import argparse

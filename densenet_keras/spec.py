@@ -1,7 +1,7 @@
 """The record that travels with a model: what it takes in, and what its outputs mean."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from heapq import nlargest
 from typing import Any, Literal, NamedTuple
 
@@ -51,6 +51,13 @@ class Prediction:
     # Of an adaptive model: the exit that answered, counted from 1.
     exit: int | None = None
     embedding: tuple[float, ...] | None = None
+
+    def shortened(self, top: int | None) -> "Prediction":
+        """The best few classes, with no embedding."""
+        classes, scores, selected = self.classes[:top], self.scores[:top], self.selected
+        return Prediction(
+            self.file, classes, scores, selected and selected[:top], self.error, self.exit
+        )
 
     def to_dict(self) -> dict[str, Any]:
         if self.error is not None:
@@ -129,6 +136,8 @@ class ModelSpec:
     weights: str | None = None
     # Chooses the published schedule, such as "densenet" or "wide-resnet".
     family: str | None = None
+    # Checksums of its validation images, so that later scores can leave out what it trained on.
+    held_out: str = field(default="", repr=False)
 
     def to_dict(self) -> dict[str, Any]:
         return {"format_version": FORMAT_VERSION, **asdict(self)}
@@ -138,4 +147,5 @@ class ModelSpec:
         check_format_version(stored, "This model")
         names, thresholds = stored["labels"]["names"], stored["labels"]["thresholds"]
         labels = LabelSpec(tuple(names), None if thresholds is None else tuple(thresholds))
-        return cls(ImageSpec(**stored["image"]), labels, stored["weights"], stored["family"])
+        image, held_out = ImageSpec(**stored["image"]), stored.get("held_out", "")
+        return cls(image, labels, stored["weights"], stored["family"], held_out)

@@ -1,6 +1,7 @@
 """MSDNet, and cascades: training, routing, thresholds and exports."""
 
 import json
+import shutil
 from math import inf
 
 import keras
@@ -10,7 +11,9 @@ import tensorflow as tf
 
 import densenet_keras as dk
 from densenet_keras.evaluation.exit_plans import fit_plans
-from densenet_keras.inference.early_exit import Router
+from densenet_keras.exporting.own_data import own_data
+from densenet_keras.inference.routing import Router
+from densenet_keras.models import spec_of
 from densenet_keras.models.anatomy import heads_of, probabilities_at_exits
 from densenet_keras.models.exits import legs_to
 from densenet_keras.spec import LabelSpec
@@ -127,8 +130,9 @@ def test_every_exit_learns_and_the_run_reopens(run, photos):
 @pytest.mark.slow
 def test_a_budget_is_kept_in_python_and_in_the_export(run, photos, tmp_path):
     cascade = dk.adaptive(run.folder, budget=0.9)
-    assert cascade.with_budget(1).plan.cost >= cascade.plan.cost > cascade.plans[0].cost
-    assert cascade.plan.cost <= 0.9
+    validated = dk.evaluate(cascade, {"train": photos / "train"})
+    spent = np.take(cascade.costs, validated.exits - 1).mean()
+    assert 0.7 < spent / dk.multiply_adds(dk.at_exit(run.model)) <= 0.9
     with pytest.raises(dk.InputError, match="first exit takes"):
         cascade.with_budget(0.01)
 
@@ -142,7 +146,8 @@ def test_a_budget_is_kept_in_python_and_in_the_export(run, photos, tmp_path):
             for field in ("scores", "embedding"):
                 values = ([getattr(p, field) for p in side] for side in (got, expected))
                 np.testing.assert_allclose(*values, atol=1e-3)
-        assert sum(dk.evaluate(server.rest_url, photos)["exit_shares"]) == pytest.approx(1)
+        shares = (dk.evaluate(model, photos)["exit_shares"] for model in (server.rest_url, cascade))
+        assert next(shares) == next(shares)
 
 
 @pytest.mark.slow
@@ -153,7 +158,33 @@ def test_an_msdnet_trains_further_on_other_classes_with_several_labels(run):
     for number in (1, 2, 3):
         sums = dk.at_exit(further.model, number)(PIXELS).numpy().sum(axis=1)
         assert np.ptp(sums) > 0.1
-    assert dk.predict(dk.adaptive(further.model, data), PIXELS[0])[0].selected is not None
+    cheapest = dk.adaptive(further.model, data, budget=0.5)
+    got, first = (dk.predict(model, PIXELS) for model in (cheapest, dk.at_exit(further.model, 1)))
+    early = [row for row, prediction in enumerate(got) if prediction.exit == 1]
+    assert early and all(got[row].selected == first[row].selected for row in early)
+
+
+def test_validation_images_are_known_again_without_the_run_folder(run, photos, tmp_path):
+    """Also in a folder that has gained a copy of a test image, which must not be fitted to."""
+    from_folder = dk.evaluate(run.folder, {"train": photos / "train"})
+    assert from_folder.split == "validation"
+    assert dk.evaluate(run.model, {"train": photos / "train"}).files == from_folder.files
+
+    moved = shutil.copytree(photos, tmp_path / "moved")
+    shutil.copy(moved / "test/red/0.jpg", moved / "train/red/copy.jpg")
+    data = own_data(run.model, moved, "--adaptive", spec_of(run.model).held_out)
+    assert len(data.validation) == len(from_folder.files)
+    assert not any("copy" in name for name in data.train.names + data.validation.names)
+
+
+@pytest.mark.slow
+def test_a_classifier_inside_another_model_becomes_a_cascade(photos):
+    inner = dk.create_model("densenet-bc-10-8", classes=list(COLOURS), input_shape=(32, 48, 3))
+    model = keras.Sequential([keras.Input((32, 48, 3)), keras.layers.RandomFlip(), inner])
+    plain = dk.fine_tune(model, photos, epochs=8).evaluation
+    cascade = dk.adaptive(model, photos, budget=0.6)
+    assert cascade.costs[0] == pytest.approx(dk.multiply_adds(model) / 4, rel=0.01)
+    assert min(plain.accuracy, dk.evaluate(cascade, photos).accuracy) > 0.8
 
 
 @pytest.mark.slow

@@ -1,6 +1,7 @@
 """What earlier releases stored must keep opening. Never regenerate the samples; add new ones."""
 
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,9 @@ SAMPLES = sorted((Path(__file__).parent / "stored").glob("format-*"))
 
 
 @pytest.mark.parametrize("sample", SAMPLES, ids=lambda sample: sample.name)
-@pytest.mark.parametrize("stored", ["run", "run/model.keras", "export"])
+@pytest.mark.parametrize(
+    "stored", ["run", "run/model.keras", "export", "onnx", "openvino", "litert"]
+)
 def test_stored_models_give_their_recorded_answers(sample, stored):
     recorded = json.loads((sample / "answer.json").read_text())
     (prediction,) = dk.predict(sample / stored, np.full((32, 32, 3), (200, 90, 60), np.uint8))
@@ -23,3 +26,9 @@ def test_stored_models_give_their_recorded_answers(sample, stored):
 @pytest.mark.parametrize("sample", SAMPLES, ids=lambda sample: sample.name)
 def test_a_stored_run_trains_further(sample, photos):
     assert dk.fine_tune(sample / "run", photos, recipe="head").evaluation.accuracy > 0.8
+
+
+def test_a_run_folder_with_the_users_own_conversion_is_still_a_run(tmp_path):
+    run = shutil.copytree(SAMPLES[0] / "run", tmp_path / "run")
+    (run / "model.tflite").touch()
+    assert dk.predict(run, np.full((32, 32, 3), 90, np.uint8))[0].classes

@@ -9,6 +9,7 @@ import typer
 import densenet_keras as dk
 from densenet_keras.cli import arguments
 from densenet_keras.cli.arguments import option
+from densenet_keras.errors import InputError
 
 
 def export(
@@ -18,7 +19,7 @@ def export(
     format: Annotated[
         str | None, option("savedmodel (the default), onnx, openvino (for --int8) or litert.")
     ] = None,
-    int8: Annotated[bool, option("Quantise, unless it costs over a point.", "--int8")] = False,
+    int8: Annotated[bool, option("Quantise, unless it costs accuracy.", "--int8")] = False,
     adaptive: Annotated[bool, option("Let easy images leave early.", "--adaptive")] = False,
     budget: Annotated[
         float | None, option("As --adaptive, within this share of the arithmetic, such as 0.5.")
@@ -34,7 +35,9 @@ def export(
     root: arguments.Root = None,
 ) -> None:
     """Write a SavedModel for TF Serving, or another format, checked against the Keras model."""
-    is_table = data and arguments.table_options_in(context)
+    is_table = bool(arguments.table_options_in(context))
+    if is_table and data is None:
+        raise InputError("The table's options describe --data. Add it, or leave them out.")
     version = dk.export(
         model,
         out,

@@ -1,8 +1,8 @@
 """The commands that use a trained model: `predict`, `evaluate` and `explain`."""
 
 import json
+import sys
 from contextlib import ExitStack
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -31,11 +31,13 @@ def predict(
 
     all_read = True
     with ExitStack() as files:
-        wanted = [(csv, csv_writer), (embeddings, embedding_writer)]
-        writers = [files.enter_context(writer(path)) for path, writer in wanted if path]
+        writers = [files.enter_context(csv_writer(csv, top))] if csv else []
+        writers += [files.enter_context(embedding_writer(embeddings))] if embeddings else []
         source = model if exit_number is None else dk.at_exit(model, exit_number)
-        for prediction in stream_predictions(source, images, top, embeddings=bool(embeddings)):
-            shown = replace(prediction, embedding=None)
+        # The table lists every selected label, also those past --top.
+        ranks = sys.maxsize if csv and top else top
+        for prediction in stream_predictions(source, images, ranks, embeddings=bool(embeddings)):
+            shown = prediction.shortened(top)
             print(json.dumps(shown.to_dict()) if as_json else describe(shown), flush=True)
             for write in writers:
                 write(prediction)

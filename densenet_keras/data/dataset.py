@@ -12,7 +12,7 @@ from densenet_keras.data.decoding import Decoded
 from densenet_keras.data.examples import SPLITS, Example, Listing, Problem, natural_order, some_of
 from densenet_keras.data.holdout import choose_held_out
 from densenet_keras.data.split import Split
-from densenet_keras.data.split_file import find_held_out, write_split
+from densenet_keras.data.split_file import find_marked, read_marks, write_split
 from densenet_keras.errors import InputError
 from densenet_keras.spec import ImageSpec
 
@@ -157,7 +157,11 @@ class Dataset:
 
     def restore_split(self, path: str | os.PathLike) -> bool:
         """Hold out the images that a saved split did. False, with no change, for other data."""
-        rows = find_held_out(Path(path), self._listed)
+        return self.hold_out_marked(read_marks(Path(path)))
+
+    def hold_out_marked(self, marks: str) -> bool:
+        """As `restore_split`, from the marks that a trained model carries."""
+        rows = find_marked(marks, self._listed) if marks else []
         if rows and all(example.split != "validation" for example in self._listed):
             self._held_out = {row for row in rows if self._listed[row].split == "train"}
             self._refresh()

@@ -1,8 +1,9 @@
 """Save which images were held out, and recognise the same data later."""
 
+import hashlib
 import json
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from densenet_keras.data.examples import Example
@@ -24,20 +25,40 @@ def write_split(path: Path, splits: Mapping[str, Sequence[Example]]) -> None:
     path.write_text(json.dumps(stored, indent=1), encoding="utf-8")
 
 
-def find_held_out(path: Path, examples: Sequence[Example]) -> list[int]:
-    """The rows that the file lists for validation, or none if it was written for other data."""
+def marks_of(examples: Sequence[Example]) -> str:
+    """Enough to know these images again, without their names. It travels with a model."""
+    return _marks((example.key, _stamp(example)) for example in examples)
+
+
+def read_marks(path: Path) -> str:
+    """The marks of the validation images in a saved split."""
     try:
         stored = json.loads(path.read_text(encoding="utf-8"))
-        stamps = dict(zip(stored["validation"], stored["validation_stamps"], strict=True))
+        check_format_version(stored, str(path))
+        return _marks(zip(stored["validation"], stored["validation_stamps"], strict=True))
+    except InputError:
+        raise
     except (OSError, ValueError, KeyError) as error:
         raise InputError(
             f"The saved split {path} cannot be read ({error}). Restore the file, or train again."
         ) from error
-    check_format_version(stored, str(path))
-    rows = [row for row, example in enumerate(examples) if example.key in stamps]
+
+
+def find_marked(marks: str, examples: Sequence[Example]) -> list[int]:
+    """The rows that were marked, or none if the marks were made for other data."""
+    stamps = dict(mark.split(":") for mark in marks.split())
+    rows = [row for row, example in enumerate(examples) if _digest(example.key) in stamps]
     sample = [examples[row] for row in rows[:: len(rows) // _STAMPS_COMPARED + 1]]
-    unchanged = sum(_stamp(example) == stamps[example.key] for example in sample)
+    unchanged = sum(str(_stamp(example)) == stamps[_digest(example.key)] for example in sample)
     return rows if 2 * unchanged > len(sample) else []
+
+
+def _marks(keys_and_stamps: Iterable[tuple[str, int | None]]) -> str:
+    return " ".join(f"{_digest(key)}:{stamp}" for key, stamp in keys_and_stamps)
+
+
+def _digest(key: str) -> str:
+    return hashlib.blake2b(key.encode(errors="backslashreplace"), digest_size=6).hexdigest()
 
 
 def _stamp(example: Example) -> int | None:

@@ -6,7 +6,8 @@ from math import inf, sqrt
 import numpy as np
 
 from densenet_keras.evaluation.metrics import Evaluation
-from densenet_keras.inference.early_exit import Plan, confidence
+from densenet_keras.inference.early_exit import Plan
+from densenet_keras.inference.routing import confidence
 from densenet_keras.spec import LabelSpec
 
 TOLERANCE = 0.005

@@ -43,7 +43,7 @@ class Evaluation:
 
     @cached_property
     def _aurocs(self) -> list[float | None]:
-        """None for a label that every image has, or none."""
+        """All labels at once, as fitting exits takes hundreds. None where all images agree."""
         present = self.truth > 0
         positives, negatives = present.sum(axis=0), (~present).sum(axis=0)
         rank_sums = (rankdata(self.probabilities, axis=0) * present).sum(axis=0)

@@ -14,6 +14,7 @@ from densenet_keras.errors import ImageError, InputError
 from densenet_keras.evaluation.metrics import Evaluation
 from densenet_keras.images import ImageSource
 from densenet_keras.inference import Predictor, PredictorSource, open_predictor
+from densenet_keras.inference.local import LocalPredictor
 from densenet_keras.progress import progress_bar, remark
 from densenet_keras.spec import SPLIT_FILE
 
@@ -29,18 +30,21 @@ def evaluate(model: PredictorSource, data: Dataset | Any, *, exit: int | None = 
         exit: Stop at this exit of an MSDNet.
     """
     data = copy(data) if isinstance(data, Dataset) else load_dataset(data)
-    restore_split_of(model, data)
-    name, split = split_to_score(data)
-    if name == "all":
-        remark(
-            "The data has no test or validation split. If the model was trained on it, this score "
-            "is too high; give the run folder as the model to score only what it held out."
-        )
+    source = model
     if exit is not None:
         from densenet_keras.models import at_exit
 
         model = at_exit(model, exit)
-    result = score(open_predictor(model), split, name, map(split.source, range(len(split))))
+    predictor = open_predictor(model)
+    held_out = predictor.spec.held_out if isinstance(predictor, LocalPredictor) else ""
+    restore_split_of(source, held_out, data)
+    name, split = split_to_score(data)
+    if name == "all":
+        remark(
+            "The data has no test or validation split, and none that the model is known to have "
+            "held out. If it was trained on these images, this score is too high."
+        )
+    result = score(predictor, split, name, map(split.source, range(len(split))))
     if missing := sum(problem.kind == "missing" for problem in data.problems):
         remark(f"{missing:,} rows of the table name no file; `densenet-keras check` lists them.")
     return replace(result, left_out=result.left_out + missing)
@@ -54,10 +58,11 @@ def run_folder_of(model: Any) -> Path | None:
     return run if (run / SPLIT_FILE).is_file() else None
 
 
-def restore_split_of(model: Any, data: Dataset) -> None:
-    """If the model comes from a run on this data, hold out the images that the run did."""
-    if run := run_folder_of(model):
-        data.restore_split(run / SPLIT_FILE)
+def restore_split_of(source: Any, held_out: str, data: Dataset) -> bool:
+    """If the model was trained on this data, hold out the images that its training did."""
+    if run := run_folder_of(source):
+        return data.restore_split(run / SPLIT_FILE)
+    return data.hold_out_marked(held_out)
 
 
 def split_to_score(data: Dataset) -> tuple[str, Split]:

@@ -10,13 +10,15 @@ import tensorflow as tf
 from keras import layers
 
 from densenet_keras.data import Dataset
+from densenet_keras.data.examples import some_of
 from densenet_keras.errors import InputError
 from densenet_keras.evaluation.exit_plans import fit_plans
 from densenet_keras.exporting.own_data import own_data
-from densenet_keras.inference.early_exit import Cascade, Router, require_affordable
+from densenet_keras.inference.early_exit import Cascade, require_affordable
 from densenet_keras.inference.folding import pixels_for
+from densenet_keras.inference.routing import Router
 from densenet_keras.models import at_exit, head_of, multiply_adds, open_model, spec_of, update_spec
-from densenet_keras.models.anatomy import exit_name, heads_of
+from densenet_keras.models.anatomy import body_of, exit_name, heads_of
 from densenet_keras.models.assembly import classifier
 from densenet_keras.models.costs import last_maps_size
 from densenet_keras.models.loading import ModelSource
@@ -43,10 +45,16 @@ def adaptive(
         budget: The mean cost of an image, as a share of the plain model's multiply-adds. By
             default, the least that keeps the accuracy within half a point.
     """
-    data = own_data(model, data, "--adaptive")
     network = open_model(model)
     spec = spec_of(network)
-    data.validation.labels_by(spec.labels.names)  # Refuses other classes before the slow work.
+    data = own_data(model, data, "--adaptive", spec.held_out)
+    if differing := set(spec.labels.names) ^ set(data.class_names):
+        raise InputError(
+            f"--adaptive needs images of the model's own classes, and {some_of(sorted(differing))} "
+            "is in only one of the two. Give the data that the model was trained on."
+        )
+    if None in network.inputs[0].shape[1:]:
+        network = refit(network, (spec.image.height, spec.image.width), None)
     plain_cost = multiply_adds(at_exit(network))
     if len(heads_of(network)) == 1:
         cheap = refit(network, _half_size(network), None)
@@ -89,9 +97,10 @@ def _joined(cheap: keras.Model, full: keras.Model) -> keras.Model:
     update_spec(cheap, image=spec.image, labels=spec.labels)
     for number, (model, inputs) in enumerate([(cheap, resize(images)), (full, images)], 1):
         head, name = head_of(model), exit_name(number)
-        features = keras.Model(model.inputs[0], head.input, name=f"{name}_body")(inputs)
+        body = body_of(model)
+        body.name = f"{name}_body"
         twin = classifier(head.units, "sigmoid" if spec.labels.multi_label else "softmax", name)
-        outputs.append(twin(features))
+        outputs.append(twin(body(inputs)))
         twin.set_weights([*head.get_weights(), np.zeros(head.units)][:2])
     return keras.Model(images, outputs, name=full.name)
 

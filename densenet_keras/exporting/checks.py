@@ -32,11 +32,6 @@ def check_export(folder: Path, model: keras.Model, samples: Samples) -> None:
         runs = threads.map(runtime.run, samples.keys(), samples.values())
         at_exits = probabilities_at_exits(model, pixels)
         answers = dict(zip(samples, runs, strict=True))
-    if not np.isfinite(at_exits).all():
-        raise InputError(
-            "The model's outputs are not finite numbers, so nothing was exported. "
-            "Train it again with a lower learning rate."
-        )
 
     index_of = {name.encode(): index for index, name in enumerate(spec.labels.names)}
     exits = answers[DEFAULT_SIGNATURE].get("exit", len(at_exits))
@@ -47,10 +42,19 @@ def check_export(folder: Path, model: keras.Model, samples: Samples) -> None:
         scores = outputs["scores" if "scores" in outputs else "probabilities"]
         columns = np.array([[index_of[name] for name in row] for row in outputs["classes"]])
         wanted = np.take_along_axis(expected, columns, axis=1)
-        error = np.abs(scores - wanted)
-        # Among a thousand classes, almost any answer would be within 0.01.
-        if not (error <= np.minimum(0.01, 1e-4 + 0.1 * wanted)).all():
-            _refuse(f"its {signature} signature differs from the Keras model by {error.max():.3g}")
+        require_close(scores, wanted, f"its {signature} signature")
+
+
+def require_close(scores: np.ndarray, wanted: np.ndarray, subject: str) -> None:
+    if not np.isfinite(wanted).all():
+        raise InputError(
+            "The model's outputs are not finite numbers, so nothing was exported. "
+            "Train it again with a lower learning rate."
+        )
+    error = np.abs(scores - wanted)
+    # Among a thousand classes, almost any answer would be within 0.01.
+    if not (error <= 1e-4 + 0.01 * wanted).all():
+        _refuse(f"{subject} differs from the Keras model by {error.max():.3g}")
 
 
 def check_stock_ops(folder: Path) -> None:

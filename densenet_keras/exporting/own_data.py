@@ -9,46 +9,49 @@ from densenet_keras.data import Dataset, load_dataset
 from densenet_keras.errors import InputError
 from densenet_keras.evaluation.scoring import restore_split_of, run_folder_of
 from densenet_keras.progress import remark
-from densenet_keras.spec import SPLIT_FILE
 from densenet_keras.training.run_folder import RunFolder
 
 
-def own_data(model: Any, data: Dataset | Any | None, purpose: str) -> Dataset:
-    """`data`, or else the data of the model's run, with validation images and never the test's.
+def own_data(source: Any, data: Dataset | Any | None, purpose: str, held_out: str = "") -> Dataset:
+    """`data`, or else the data of the model's run, split as it was for training.
 
-    `purpose` names the option that needs it, such as "--int8".
+    `source` is the model as the user named it, and `purpose` the option that needs the data.
     """
-    if data is None:
-        return _data_of_run(model, purpose)
-    data = copy(data) if isinstance(data, Dataset) else load_dataset(data)
-    restore_split_of(model, data)
-    if not len(data.validation):
-        remark(
-            f"{purpose} is judged on a tenth of the images. If the model was trained on them, the "
-            "figures are too good; give the run folder, or images that it has not seen."
+    dataset = named_data(source, data, purpose)
+    dataset.check()  # Leaves out copies of test images, as training did.
+    if not restore_split_of(source, held_out, dataset) and data is None:
+        raise InputError(
+            f"{purpose} needs the validation images of {source}, and {dataset.source} does not "
+            "hold them, or the run had none. Name them, or others that it was not trained on, "
+            "with --data."
         )
-        data.hold_out(seed=0)
-    return data
+    if not len(dataset.validation):
+        remark(
+            f"{purpose} is judged on a tenth of these images. If the model was trained on them, "
+            "the figures are too good; give it others."
+        )
+        dataset.hold_out(seed=0)
+    return dataset
 
 
-def _data_of_run(model: str | PathLike[str] | Any, purpose: str) -> Dataset:
-    folder = run_folder_of(model)
-    if folder is None or (settings := RunFolder(folder).settings()) is None:
+def named_data(source: Any, data: Dataset | Any | None, purpose: str) -> Dataset:
+    """`data`, read as the model's run read it if it has the same name; or else the run's own."""
+    if isinstance(data, Dataset):
+        return copy(data)
+    settings = RunFolder(run_folder_of(source)).settings() or {}
+    own, options = settings.get("data"), settings.get("data_options", {})
+    if data is not None:
+        has_moved = isinstance(data, str | PathLike) and own and Path(data).name == Path(own).name
+        return load_dataset(data, **(options | {"root": None} if has_moved else {}))
+    if own is None:
         raise InputError(
             f"{purpose} needs images like those that the model will see, and only a run folder "
             "says where its own are. Name them with --data."
         )
-    source = settings["data"]
     try:
-        data = load_dataset(source, **settings.get("data_options", {}))
+        return load_dataset(own, **options)
     except InputError as error:
         raise InputError(
-            f"{purpose} needs the images that {folder} was trained on: {str(error).rstrip('.')}. "
-            "Name them with --data."
+            f"{purpose} needs the images that {source} was trained on, which cannot be read again "
+            f"from {own!r}. Name them with --data, or in Python with data=."
         ) from error
-    if not data.restore_split(Path(folder, SPLIT_FILE)):
-        raise InputError(
-            f"{purpose} needs the validation images of {folder}, and {source} does not hold them, "
-            "or the run had none. Name them, or others that it was not trained on, with --data."
-        )
-    return data

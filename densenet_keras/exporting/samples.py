@@ -8,9 +8,8 @@ import tensorflow as tf
 from PIL import Image
 from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
-from densenet_keras.exporting.signatures import IMAGE_FEATURE
 from densenet_keras.images import geometry, servable_bytes
-from densenet_keras.inference.runtime import DEFAULT_SIGNATURE
+from densenet_keras.inference.runtime import DEFAULT_SIGNATURE, IMAGE_FEATURE
 from densenet_keras.spec import ImageSpec
 
 WARM_UP_FILE = "assets.extra/tf_serving_warmup_requests"

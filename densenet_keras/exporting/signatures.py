@@ -6,10 +6,8 @@ from typing import Any
 import tensorflow as tf
 
 from densenet_keras.images.graph import decode_images, fit_images
-from densenet_keras.inference.runtime import DEFAULT_SIGNATURE
+from densenet_keras.inference.runtime import DEFAULT_SIGNATURE, IMAGE_FEATURE
 from densenet_keras.spec import ModelSpec
-
-IMAGE_FEATURE = "image/encoded"
 
 Tensors = Mapping[str, tf.Tensor]
 

@@ -43,7 +43,7 @@ def export(
         directory: The base path, which TF Serving or `Server` is given.
         format: "savedmodel", "onnx", "openvino" or "litert". The default is "savedmodel", or
             "openvino" with `int8`.
-        int8: Quantise, and refuse the result if it loses more than a point.
+        int8: Quantise, and refuse the result if it clearly loses more than a point.
         adaptive: Let easy images leave early; see `adaptive`.
         budget: As `adaptive`, within this share of the multiply-adds.
         exit: Stop at this exit of an MSDNet.
@@ -51,6 +51,8 @@ def export(
     """
     base, format = Path(directory), format or ("openvino" if int8 else "savedmodel")
     adaptive = adaptive or budget is not None or isinstance(model, Cascade)
+    if isinstance(model, Cascade) and data is not None:
+        raise InputError("A cascade has been fitted already. Leave out data.")
     _require_sense(format, int8, adaptive, exit, data)
     _require_like_versions(base, format)
     with staging_folder(base) as staged:
@@ -87,7 +89,7 @@ def _require_sense(format: str, int8: bool, adaptive: bool, exit: int | None, da
     if data is not None and not (int8 or adaptive):
         raise InputError("Only --int8 and --adaptive use --data. Add one, or leave it out.")
     if format != "savedmodel":
-        formats.require_format(format, int8)
+        formats.require_format(format)
 
 
 def _require_like_versions(base: Path, format: str) -> None:

@@ -14,6 +14,8 @@ from densenet_keras.images.limits import (
     MAX_IMAGES_PER_REQUEST,
     MAX_REQUEST_PIXELS,
     TOO_LARGE,
+    TOO_MANY_IMAGES,
+    TOO_MANY_PIXELS,
     is_too_large,
 )
 from densenet_keras.spec import ImageSpec
@@ -106,18 +108,11 @@ def _require(condition: tf.Tensor, message: str | tf.Tensor) -> tf.Operation:
 
 
 def _require_few_images(count: tf.Tensor) -> tf.Operation:
-    return _require(
-        count <= MAX_IMAGES_PER_REQUEST,
-        f"A request may hold {MAX_IMAGES_PER_REQUEST} images at most. Send smaller batches.",
-    )
+    return _require(count <= MAX_IMAGES_PER_REQUEST, TOO_MANY_IMAGES)
 
 
 def _require_few_pixels(count: tf.Tensor) -> tf.Operation:
-    return _require(
-        count <= MAX_REQUEST_PIXELS,
-        f"A request may hold {MAX_REQUEST_PIXELS // 10**6:,} megapixels at most. Send the images "
-        "in smaller batches.",
-    )
+    return _require(count <= MAX_REQUEST_PIXELS, TOO_MANY_PIXELS)
 
 
 def _decode_one(data: tf.Tensor, header: Header, spec: ImageSpec) -> tf.Tensor:

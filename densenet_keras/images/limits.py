@@ -14,6 +14,13 @@ TOO_LARGE = (
     f"The image is over the limit of {MAX_PIXELS // 10**6} megapixels, or of {MAX_SIDE:,} pixels "
     "a side. Shrink it, or cut it into tiles."
 )
+TOO_MANY_IMAGES = (
+    f"A request may hold {MAX_IMAGES_PER_REQUEST} images at most. Send smaller batches."
+)
+TOO_MANY_PIXELS = (
+    f"A request may hold {MAX_REQUEST_PIXELS // 10**6:,} megapixels at most. Send the images in "
+    "smaller batches."
+)
 
 
 def is_too_large(height: Any, width: Any) -> Any:

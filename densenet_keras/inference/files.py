@@ -26,7 +26,7 @@ def _new_file(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def csv_writer(path: Path) -> Iterator[Write]:
+def csv_writer(path: Path, top: int | None = None) -> Iterator[Write]:
     """A row for each image: its best classes and their scores, or its error."""
     with _new_file(path) as partial, TemporaryFile("w+", encoding="utf-8", newline="") as body:
         # The columns are known only once an image has been answered.
@@ -34,7 +34,7 @@ def csv_writer(path: Path) -> Iterator[Write]:
         rows = csv.writer(body)
 
         def write(prediction: Prediction) -> None:
-            cells = _cells(prediction)
+            cells = _cells(prediction, top)
             columns[:] = cells or columns
             rows.writerow([_as_text(prediction.file), _as_text(prediction.error), *cells.values()])
 
@@ -48,13 +48,13 @@ def csv_writer(path: Path) -> Iterator[Write]:
                 table.writerow([name, *cells, *[""] * (len(columns) - len(cells)), error])
 
 
-def _cells(prediction: Prediction) -> dict[str, str]:
+def _cells(prediction: Prediction, top: int | None) -> dict[str, str]:
     cells = {}
     if prediction.selected is not None:
         chosen = zip(prediction.classes, prediction.selected, strict=True)
         cells["selected"] = _as_text("|".join(name for name, on in chosen if on))
     for rank, (name, score) in enumerate(
-        zip(prediction.classes, prediction.scores, strict=True), 1
+        zip(prediction.classes[:top], prediction.scores, strict=False), 1
     ):
         cells |= {f"class_{rank}": _as_text(name), f"score_{rank}": f"{score:.6f}"}
     return cells if prediction.exit is None else cells | {"exit": str(prediction.exit)}

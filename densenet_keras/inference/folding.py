@@ -16,9 +16,16 @@ import tensorflow as tf
 from keras import layers
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
-from densenet_keras.models import head_of, kernels, spec_of
-from densenet_keras.models.anatomy import activate, all_layers, as_input, call_for_inference, replay
-from densenet_keras.models.layers import Composite, Convolution
+from densenet_keras.models import at_exit, head_of, kernels, spec_of
+from densenet_keras.models.anatomy import (
+    activate,
+    all_layers,
+    as_input,
+    body_of,
+    call_for_inference,
+    replay_flat,
+)
+from densenet_keras.models.layers import Convolution
 from densenet_keras.models.overrides import overridden
 from densenet_keras.spec import LabelSpec
 
@@ -78,10 +85,6 @@ def _scale_and_shift(norm: layers.BatchNormalization) -> tuple[np.ndarray, np.nd
 
 def _folded_call(operation: Any, *arguments: Any, **keywords: Any) -> Any:
     x: Any = arguments[0] if arguments else None
-    if isinstance(operation, Composite):
-        return operation.textbook(x, _folded_call)
-    if isinstance(operation, keras.Model):
-        return replay(operation, x, _folded_call)
     if isinstance(operation, layers.Dropout | layers.Identity):
         return x
     if _is_plain_convolution(operation):
@@ -114,7 +117,7 @@ def _folded_call(operation: Any, *arguments: Any, **keywords: Any) -> Any:
 
 def call_folded(graph: keras.Function, inputs: Any) -> Any:
     """A Keras graph's outputs, computed with folded ops. Trace it with `frozen`."""
-    return _computed(replay(graph, inputs, _folded_call))
+    return _computed(replay_flat(graph, inputs, _folded_call))
 
 
 def classify(head: layers.Dense, features: tf.Tensor, labels: LabelSpec) -> dict[str, tf.Tensor]:
@@ -194,7 +197,7 @@ def fold(model: keras.Model, finish: Callable[[Any], Any]) -> Network:
 def folded_graph(model: keras.Model) -> Network:
     """From uint8 RGB at the model's size to its `probabilities` and pooled `features`."""
     head, labels = head_of(model), spec_of(model).labels
-    return fold(keras.Model(model.inputs[0], head.input), partial(classify, head, labels=labels))
+    return fold(body_of(at_exit(model)), partial(classify, head, labels=labels))
 
 
 def folded_network(model: keras.Model) -> Network:

@@ -13,7 +13,7 @@ import numpy as np
 
 from densenet_keras.errors import ImageError, InputError
 from densenet_keras.images import ImageSource, read_pixels, servable_bytes
-from densenet_keras.inference.runtime import list_versions, open_runtime
+from densenet_keras.inference.runtime import PortableRuntime, list_versions, open_runtime
 from densenet_keras.prefetching import prefetched
 from densenet_keras.spec import MODEL_FILE, SPEC_FILE, Answer, LabelSpec, ModelSpec
 
@@ -24,12 +24,16 @@ _BATCH_SIZE = 16
 class LocalPredictor:
     """Reads images in threads, while `network` works on the previous batch."""
 
-    labels: LabelSpec
+    spec: ModelSpec
     read: Callable[[ImageSource], Any]
     # Given a batch, and whether features are wanted.
     network: Callable[[list[Any], bool], Mapping[str, Any]]
     # A network that decodes for itself takes a second batch, so that the two stages overlap.
     batches_ahead: int = 0
+
+    @property
+    def labels(self) -> LabelSpec:
+        return self.spec.labels
 
     def answers(
         self, sources: Iterable[ImageSource], embeddings: bool = False
@@ -65,12 +69,13 @@ def open_local(source: Any) -> LocalPredictor:
             newest = versions[max(versions)]
             return _opened(_from_export, newest, _stamp_of(newest / SPEC_FILE))
         path = Path(source)
-        return _opened(_from_keras, source, _stamp_of(path / MODEL_FILE if path.is_dir() else path))
+        return _opened(_from_keras, path, _stamp_of(path / MODEL_FILE if path.is_dir() else path))
     from densenet_keras.inference.early_exit import Cascade
-    from densenet_keras.models import spec_of
+    from densenet_keras.models import open_model, spec_of
 
     if isinstance(source, Cascade):
         return _on_pixels(spec_of(source.model), source.router.traced)
+    source = open_model(source)
     checksums = tuple(zlib.crc32(weight.value.value()) for weight in source.weights)
     return _opened(_from_keras, source, (spec_of(source), checksums))
 
@@ -98,17 +103,17 @@ def _from_keras(source: Any) -> LocalPredictor:
 
 def _on_pixels(spec: ModelSpec, network: Callable[[np.ndarray, bool], Any]) -> LocalPredictor:
     read = partial(read_pixels, spec=spec.image)
-    return LocalPredictor(spec.labels, read, lambda batch, embed: network(np.stack(batch), embed))
+    return LocalPredictor(spec, read, lambda batch, embed: network(np.stack(batch), embed))
 
 
 def _from_export(folder: Path) -> LocalPredictor:
     runtime = open_runtime(folder)
-    if from_pixels := getattr(runtime, "from_pixels", None):
-        return _on_pixels(runtime.spec, lambda pixels, _: from_pixels(pixels))
+    if isinstance(runtime, PortableRuntime):
+        return _on_pixels(runtime.spec, lambda pixels, _: runtime.from_pixels(pixels))
 
     def network(files: list[bytes], embeddings: bool) -> dict[str, np.ndarray]:
         inputs = {"image_bytes": np.array(files, object)}
         features = runtime.run("features", inputs) if embeddings else {}
         return runtime.run("probabilities", inputs) | features
 
-    return LocalPredictor(runtime.spec.labels, servable_bytes, network, batches_ahead=1)
+    return LocalPredictor(runtime.spec, servable_bytes, network, batches_ahead=1)

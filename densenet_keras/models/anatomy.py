@@ -10,7 +10,7 @@ import numpy as np
 from keras import layers
 
 from densenet_keras.errors import InputError
-from densenet_keras.models.layers import Preprocessing, Tensor
+from densenet_keras.models.layers import Composite, Preprocessing, Tensor
 from densenet_keras.spec import LabelSpec, ModelSpec
 
 _LUMA = np.array([[0.299], [0.587], [0.114]], np.float32)
@@ -40,6 +40,19 @@ def replay(model: keras.Model, inputs: Any, call: Callable[..., Any]) -> Any:
     return _graph_of(model)._run_through_graph(inputs, call_fn=call)
 
 
+def replay_flat(model: keras.Model, inputs: Any, call: Callable[..., Any]) -> Any:
+    """As `replay`, with nested models and our composite layers spelled out in stock layers."""
+
+    def step(operation: Any, *arguments: Any, **keywords: Any) -> Any:
+        if isinstance(operation, Composite):
+            return operation.textbook(arguments[0], step)
+        if isinstance(operation, keras.Model):
+            return replay(operation, arguments[0], step)
+        return call(operation, *arguments, **keywords)
+
+    return replay(model, inputs, step)
+
+
 def call_for_inference(operation: Any, *arguments: Any, **keywords: Any) -> Tensor:
     if isinstance(operation, keras.Layer):
         keywords["training"] = False  # Keras's random augmentations default to True.
@@ -56,7 +69,7 @@ def preprocessing_of(model: keras.Model) -> Preprocessing:
     )
 
 
-def _exits_of(model: keras.Model) -> list[layers.Dense]:
+def exits_of(model: keras.Model) -> list[layers.Dense]:
     """The classifiers of a model that has one for each output, first to last; otherwise none."""
     names = {layer.name: layer for layer in model.layers}
     wanted = [exit_name(number) for number in range(1, len(_graph_of(model).outputs) + 1)]
@@ -70,7 +83,7 @@ def exit_name(number: int) -> str:
 def find_head(model: keras.Model) -> layers.Dense | None:
     """The final dense layer, with nothing after it but its activation."""
     if len(_graph_of(model).outputs) > 1:
-        return next(reversed(_exits_of(model)), None)
+        return next(reversed(exits_of(model)), None)
     activations = (layers.Activation, layers.Softmax)
     last = next(layer for layer in reversed(model.layers) if not isinstance(layer, activations))
     if isinstance(last, keras.Model):
@@ -89,7 +102,20 @@ def head_of(model: keras.Model) -> layers.Dense:
 
 def heads_of(model: keras.Model) -> list[layers.Dense]:
     """The classifier of each exit. Most models have one."""
-    return _exits_of(model) or [head_of(model)]
+    return exits_of(model) or [head_of(model)]
+
+
+def body_of(model: keras.Model) -> keras.Model:
+    """The network up to what its heads are given, with an output for each."""
+    heads, graph = heads_of(model), _graph_of(model)
+    if heads[-1] in model.layers:
+        features = [head.input for head in heads]
+        features = features if len(heads) > 1 else features[0]
+    else:  # A whole classifier behind other layers, such as augmentations.
+        nodes = (node for _, level in sorted(graph._nodes_by_depth.items()) for node in level)
+        inner = next(node for node in nodes if isinstance(node.operation, keras.Model))
+        features = body_of(inner.operation)(*inner.arguments.args, **inner.arguments.kwargs)
+    return keras.Model(graph.inputs[0], features, name=f"{model.name}_body")
 
 
 def last_activation_layer(model: keras.Model) -> keras.Layer:

@@ -5,8 +5,7 @@ from typing import Any
 
 import keras
 
-from densenet_keras.models.anatomy import replay, spec_of
-from densenet_keras.models.layers import Composite
+from densenet_keras.models.anatomy import replay_flat, spec_of
 
 
 def multiply_adds(model: keras.Model) -> int:
@@ -26,10 +25,6 @@ def _kernels_and_maps(model: keras.Model) -> list[tuple[tuple[int, ...], tuple[i
     found = []
 
     def call(operation: Any, *arguments: Any, **keywords: Any) -> Any:
-        if isinstance(operation, Composite):
-            return operation.textbook(arguments[0], call)
-        if isinstance(operation, keras.Model):
-            return replay(operation, arguments[0], call)
         # Calling the layer itself would add to its record of calls, which its `output` reads.
         outputs = operation.compute_output_spec(*arguments, **keywords)
         if hasattr(operation, "kernel"):
@@ -37,5 +32,5 @@ def _kernels_and_maps(model: keras.Model) -> list[tuple[tuple[int, ...], tuple[i
         return outputs
 
     image, channels = spec_of(model).image, model.inputs[0].shape[-1]
-    replay(model, keras.KerasTensor((1, image.height, image.width, channels)), call)
+    replay_flat(model, keras.KerasTensor((1, image.height, image.width, channels)), call)
     return found

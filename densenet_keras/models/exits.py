@@ -7,7 +7,7 @@ import keras
 from keras import layers
 
 from densenet_keras.errors import InputError
-from densenet_keras.models.anatomy import heads_of
+from densenet_keras.models.anatomy import exits_of
 from densenet_keras.models.layers import Tensor
 from densenet_keras.models.loading import ModelSource, open_model
 
@@ -20,7 +20,7 @@ def at_exit(model: ModelSource, number: int | None = None) -> keras.Model:
     >>> predict(at_exit("runs/msdnet", 2), "photo.jpg")
     """
     model = open_model(model)
-    count = len(heads_of(model)) if len(model.outputs) > 1 else 1
+    count = len(exits_of(model)) or 1
     if number is not None and not 1 <= number <= count:
         choices = f"Choose from 1 to {count}." if count > 1 else "Only an MSDNet has several."
         raise InputError(f"{model.name} has no exit {number}. {choices}")

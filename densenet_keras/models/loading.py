@@ -51,6 +51,11 @@ def load_model(source: str | PathLike[str]) -> keras.Model:
 
 
 def open_model(source: ModelSource) -> keras.Model:
+    if not isinstance(source, keras.Model | str | PathLike):
+        raise InputError(
+            f"A {type(source).__name__} is not a model. Give a Keras model, such as `run.model`, "
+            "a run folder, a .keras file or a model's name."
+        )
     return source if isinstance(source, keras.Model) else load_model(source)
 
 

@@ -11,11 +11,12 @@ from densenet_keras.models.anatomy import (
     head_of,
     heads_of,
     replay,
+    replay_flat,
     spec_of,
     update_spec,
 )
 from densenet_keras.models.assembly import classifier, label_spec
-from densenet_keras.models.layers import STOCK_LAYERS, Composite, Tensor
+from densenet_keras.models.layers import STOCK_LAYERS, Tensor
 
 
 def call_copy(operation: Any, *arguments: Any, **keywords: Any) -> Tensor:
@@ -36,21 +37,15 @@ def to_stock_layers(model: keras.Model) -> keras.Model:
 
     It gives the same outputs and takes the same input, but carries no class names.
     """
-
-    def copy(operation: Any, *arguments: Any, **keywords: Any) -> Tensor:
-        if isinstance(operation, Composite):
-            return operation.textbook(arguments[0], copy)
-        if isinstance(operation, keras.Model):
-            return replay(operation, arguments[0], copy)
-        return call_copy(operation, *arguments, **keywords)
-
     images = keras.Input(model.inputs[0].shape[1:], name="images")
-    return keras.Model(images, replay(model, images, copy), name=model.name)
+    return keras.Model(images, replay_flat(model, images, call_copy), name=model.name)
 
 
 def clone(model: keras.Model) -> keras.Model:
     """An equal model with variables of its own, made in the current distribution scope."""
     copy = type(model).from_config(model.get_config())
+    if isinstance(copy, keras.Sequential):
+        copy.build(model.input_shape)
     for ours, theirs in zip(all_layers(copy), all_layers(model), strict=True):
         ours.trainable = theirs.trainable
     copy.set_weights(model.get_weights())
@@ -61,21 +56,22 @@ def refit(
     model: keras.Model, size: tuple[int, int] | None, class_names: Sequence[str] | None
 ) -> keras.Model:
     """The same layers behind another input size, or under a new head for other classes."""
-    shape = model.inputs[0].shape
-    images = keras.Input((*(size or shape[1:3]), shape[3]), name="images")
-    heads = heads_of(model)
+    shape, heads = model.inputs[0].shape, heads_of(model)
     labels = label_spec(class_names) if class_names else spec_of(model).labels
 
     def call(operation: Any, *arguments: Any, **keywords: Any) -> Tensor:
-        if isinstance(operation, keras.Model) and size:  # It may insist on its own size.
-            return replay(operation, arguments[0], call)
-        if operation in heads and class_names:
+        if isinstance(operation, keras.Model):  # It may insist on its own size, or hold the head.
+            operation = rebuilt(operation, keras.Input(arguments[0].shape[1:]))
+        elif operation in heads and class_names:
             activation = operation.get_config()["activation"]
             operation = classifier(len(class_names), activation, operation.name)
         return operation(*arguments, **keywords)
 
+    def rebuilt(network: keras.Model, inputs: Tensor) -> keras.Model:
+        return keras.Model(inputs, replay(network, inputs, call), name=network.name)
+
     # Cloned, so that each layer belongs to one graph and its `output` is unambiguous.
-    refitted = clone(keras.Model(images, replay(model, images, call), name=model.name))
+    refitted = clone(rebuilt(model, keras.Input((*(size or shape[1:3]), shape[3]), name="images")))
     update_spec(refitted, labels=labels)
     return refitted
 

@@ -16,6 +16,7 @@ import numpy as np
 import tensorflow as tf
 
 from densenet_keras.data import Dataset, load_dataset
+from densenet_keras.data.split_file import marks_of
 from densenet_keras.errors import InputError, TrainingError
 from densenet_keras.evaluation import Evaluation
 from densenet_keras.evaluation.scoring import restore_split_of, score, split_to_score
@@ -148,7 +149,7 @@ def fine_tune(
         with _on_every_replica(network, devices) as replicated:
             phases = Phases(replicated, data, plan, options, devices, folder, callbacks)
             progress = phases.run(head_is_trained)
-        update_spec(network, weights="trained")
+        update_spec(network, weights="trained", held_out=marks_of(data.validation.examples))
 
         result = _final_evaluation(network, data, progress)
         best_epoch = progress.best["epoch"]
@@ -190,6 +191,8 @@ def _plan(
 ) -> recipes.Recipe:
     """Check and split the data, fit the model's labels to it, and settle the recipe."""
     name = options.recipe or recipes.default_recipe(spec_of(model), devices.on_gpu)
+    if options.patience and name == "paper":
+        raise InputError("The paper recipe always runs to its last epoch. Leave out --patience.")
     if name in ("head", "fast") and spec_of(model).weights is None:
         remark(f"The {name} recipe freezes weights that look random; `scratch` would train them.")
     image = replace(spec_of(model).image, crop=recipes.evaluation_crop(name, spec_of(model)))
@@ -197,10 +200,8 @@ def _plan(
     _report_problems(data)
     data.require_trainable()
     if recipes.holds_out(name, spec_of(model)):
-        restore_split_of(source, data)
+        restore_split_of(source, spec_of(model).held_out, data)
         data.hold_out(options.seed or 0)
-    if options.patience and not len(data.validation):
-        raise InputError("--patience needs validation images, and the paper recipe holds none out.")
 
     adopt_labels(model, data)
     update_spec(model, image=image)

@@ -14,6 +14,7 @@ from densenet_keras.models import spec_of, update_spec
 from densenet_keras.models.anatomy import (
     activate,
     as_input,
+    body_of,
     heads_of,
     logits_from,
     preprocessing_of,
@@ -98,7 +99,7 @@ class Phases:
         image, fill = spec_of(model).image, preprocessing_of(model).mean.clip(0, 255)
         augmentation = Augmentation(augment, (image.height, image.width), fill)
         inputs = pixel_inputs(self.data.train, self.data.validation, self.recipe, augmentation)
-        return keras.Model(model.inputs[0], [head.input for head in self._heads]), inputs
+        return body_of(model), inputs
 
     def _features(self, load: Load, rows: np.ndarray) -> list[np.ndarray]:
         """What each head is given for some images."""

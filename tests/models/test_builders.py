@@ -10,6 +10,7 @@ import tensorflow as tf
 import densenet_keras as dk
 from densenet_keras.inference.folding import folded_network
 from densenet_keras.models import probabilities, spec_of
+from densenet_keras.models.rebuilding import clone, refit
 from tests.support import randomise, tiny_model
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (3, 32, 32, 3), dtype=np.uint8)
@@ -170,3 +171,14 @@ def test_class_names_that_keras_might_misread_survive_saving(tmp_path):
     names = ("1", "class_name", "猫", "<b>")
     tiny_model(classes=names).save(tmp_path / "a.keras")
     assert spec_of(dk.load_model(tmp_path / "a.keras")).labels.names == names
+
+
+@pytest.mark.parametrize("remake", [clone, lambda model: refit(model, (16, 24), ["a", "b"])])
+def test_a_sequential_model_over_a_backbone_can_be_remade(remake):
+    options = {"include_top": False, "pooling": "avg", "input_shape": (32, 32, 3)}
+    backbone = dk.create_model("densenet-bc-10-8", **options)
+    backbone.trainable = False
+    head = keras.layers.Dense(3, "softmax")
+    remade = remake(keras.Sequential([keras.Input((32, 32, 3)), backbone, head]))
+    assert len(remade.trainable_weights) == 2
+    assert len(dk.predict(remade, PIXELS[0])[0].classes) == remade.output_shape[-1]

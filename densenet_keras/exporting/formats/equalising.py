@@ -17,8 +17,8 @@ import numpy as np
 from keras import layers
 
 from densenet_keras.models import spec_of
-from densenet_keras.models.anatomy import call_for_inference, replay
-from densenet_keras.models.layers import STOCK_LAYERS, Composite, Tensor
+from densenet_keras.models.anatomy import call_for_inference, replay_flat
+from densenet_keras.models.layers import STOCK_LAYERS, Tensor
 
 # How far from its mean a channel is taken to reach.
 _DEVIATIONS = 4
@@ -86,7 +86,7 @@ class _Survey:
         self._calls: Counter[keras.Layer] = Counter()
         image = spec_of(model).image
         blank = keras.ops.zeros((2, image.height, image.width, model.inputs[0].shape[-1]))
-        self._note_other_reader(replay(model, blank, self._call))
+        self._note_other_reader(replay_flat(model, blank, self._call))
 
     def free_channels(self) -> list[_Channels]:
         """Those that only norms read. A layer that is used twice cannot suit both uses."""
@@ -100,10 +100,6 @@ class _Survey:
 
     def _call(self, operation: Any, *arguments: Any, **keywords: Any) -> Any:
         x: Any = arguments[0] if arguments else None
-        if isinstance(operation, Composite):
-            return operation.textbook(x, self._call)
-        if isinstance(operation, keras.Model):
-            return replay(operation, x, self._call)
         self._calls[operation] += 1
         given, named = keras.tree.map_structure(_values, (arguments, keywords))
         result = call_for_inference(operation, *given, **named)

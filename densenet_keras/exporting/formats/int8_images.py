@@ -1,5 +1,6 @@
 """Choosing the images that int8 is calibrated on, and the others that it is judged on."""
 
+import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from os import PathLike
@@ -8,15 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from densenet_keras.data import Dataset, Split, load_dataset
+from densenet_keras.data import Dataset, Split
 from densenet_keras.data.examples import Example
 from densenet_keras.errors import ImageError, InputError
-from densenet_keras.exporting.own_data import own_data
+from densenet_keras.evaluation.scoring import run_folder_of
+from densenet_keras.exporting.own_data import named_data, own_data
 from densenet_keras.images import read_pixels
 from densenet_keras.images.listing import image_files
 from densenet_keras.prefetching import prefetched
 from densenet_keras.progress import remark
-from densenet_keras.spec import ImageSpec, LabelSpec
+from densenet_keras.spec import SPLIT_FILE, ImageSpec, LabelSpec
 
 # Ranges hardly move after the first hundred images; a loss of one point shows in two thousand.
 _MOST_TO_CALIBRATE = 100
@@ -32,15 +34,17 @@ class Int8Images:
     labelled: bool
 
 
-def choose_images(source: Any, data: Any, labels: LabelSpec) -> Int8Images:
+def choose_images(source: Any, data: Any, labels: LabelSpec, held_out: str = "") -> Int8Images:
     """Training images to calibrate and validation images to judge; never the test's."""
     if isinstance(data, str | PathLike) and (files := _loose_files(Path(data))):
-        return _halved([Example(file, file, file, ()) for file in files], data)
+        tested = _test_file_names(source)
+        untested = [file for file in files if Path(file).name not in tested]
+        return _halved([Example(file, file, file, ()) for file in untested], data)
     if data is not None:
-        data = data if isinstance(data, Dataset) else load_dataset(data)
+        data = named_data(source, data, "--int8")
         if not _knows_labels(labels, data) and not len(data.validation):
             return _halved(data.train.examples, data.source)
-    data = own_data(source, data, "--int8")
+    data = own_data(source, data, "--int8", held_out)
     if not len(data.train):
         raise InputError(f"--int8 calibrates on training images, and {data.source} has none.")
     return Int8Images(
@@ -54,6 +58,13 @@ def _loose_files(folder: Path) -> list[str]:
     """The images of a folder that has them all at its top, or else none."""
     files = image_files(folder) if folder.is_dir() else []
     return files if all(Path(file).parent == folder for file in files) else []
+
+
+def _test_file_names(source: Any) -> set[str]:
+    """A run's table may have kept its test images in one folder with the others."""
+    run = run_folder_of(source)
+    keys = json.loads((run / SPLIT_FILE).read_bytes())["test"] if run else []
+    return {Path(key).name for key in keys}
 
 
 def _knows_labels(labels: LabelSpec, data: Dataset) -> bool:

@@ -41,10 +41,11 @@ def _quantised(converter: tf.lite.TFLiteConverter, plain: bytes, calibration: np
     names = [subgraph.tensors[node.outputs[0]].name.decode() for node in kept_float]
     converter.optimizations = [tf.lite.Optimize.DEFAULT]
     converter.representative_dataset = lambda: ([image[None]] for image in calibration)
-    warnings.filterwarnings("ignore", r"\s*Warning: tf.lite.Interpreter is deprecated")
-    # The debugger is the one public way to keep chosen nodes in float32.
-    return tf.lite.experimental.QuantizationDebugger(
-        converter=converter,
-        debug_dataset=converter.representative_dataset,
-        debug_options=tf.lite.experimental.QuantizationDebugOptions(denylisted_nodes=names),
-    ).get_nondebug_quantized_model()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", r"\s*Warning: tf.lite.Interpreter is deprecated")
+        # The debugger is the one public way to keep chosen nodes in float32.
+        return tf.lite.experimental.QuantizationDebugger(
+            converter=converter,
+            debug_dataset=converter.representative_dataset,
+            debug_options=tf.lite.experimental.QuantizationDebugOptions(denylisted_nodes=names),
+        ).get_nondebug_quantized_model()

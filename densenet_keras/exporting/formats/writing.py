@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from contextlib import closing
+from dataclasses import replace
 from importlib import import_module
 from itertools import islice
 from pathlib import Path
@@ -14,6 +15,7 @@ import keras
 import numpy as np
 
 from densenet_keras.errors import DenseNetKerasError, InputError
+from densenet_keras.exporting.checks import require_close
 from densenet_keras.exporting.formats.equalising import equalised
 from densenet_keras.exporting.formats.int8_images import Int8Images, choose_images, readable
 from densenet_keras.exporting.formats.int8_verdict import Verdict
@@ -36,14 +38,12 @@ _HOW_TO_USE = {
 }
 
 
-def require_format(format: str, int8: bool) -> None:
-    """Refuse a format that is unknown, or whose extra is missing. The extras cover int8 too."""
+def require_format(format: str) -> None:
+    """Refuse a format whose extra is missing. The extras cover int8 too."""
     _writer(format)
 
 
 def _writer(format: str) -> ModuleType:
-    if format not in FORMATS:
-        raise InputError(f"There is no format {format!r}. Choose from {', '.join(FORMATS)}.")
     return import_module(f"{__package__}.to_{format}")
 
 
@@ -56,7 +56,7 @@ def write_format(
     """
     spec = spec_of(model)
     if int8:
-        _write_int8(folder, model, format, choose_images(source, data, spec.labels))
+        _write_int8(folder, model, format, choose_images(source, data, spec.labels, spec.held_out))
         return
     with closing(_converted(folder, folded_graph(model), spec, format, None)) as runtime:
         _require_equal_answers(runtime.from_pixels, model)
@@ -82,7 +82,9 @@ def _converted(
     folder: Path, graph: Network, spec: ModelSpec, format: str, calibration: np.ndarray | None
 ) -> PortableRuntime:
     precision = "float32" if calibration is None else "int8"
-    description = json.dumps(spec.to_dict() | {"precision": precision} | _HOW_TO_USE)
+    description = json.dumps(
+        replace(spec, held_out="").to_dict() | {"precision": precision} | _HOW_TO_USE
+    )
     try:
         _writer(format).write(folder / MODEL_FILES[format], graph, description, calibration)
         return PortableRuntime(folder)
@@ -100,14 +102,7 @@ def _require_equal_answers(network: Callable, model: keras.Model) -> None:
     image = spec_of(model).image
     pixels = np.stack([read_pixels(one, image) for one in sample_inputs(image)["pixels"]["images"]])
     wanted = probabilities(model, pixels)
-    if not np.isfinite(wanted).all():
-        raise InputError("The model's outputs are not finite. Train it with a lower learning rate.")
-    error = np.abs(network(pixels)["probabilities"] - wanted)
-    if not (error <= 1e-4 + 0.01 * wanted).all():
-        raise DenseNetKerasError(
-            f"The export was not published, because it differs from the Keras model by "
-            f"{error.max():.3g}. Export a SavedModel, and please report this as a bug."
-        )
+    require_close(network(pixels)["probabilities"], wanted, "it")
 
 
 def _judge(float32: Network, int8: Callable, images: Int8Images, spec: ModelSpec) -> Verdict:

@@ -15,6 +15,7 @@ from densenet_keras.images import (
     read_pixels,
 )
 from densenet_keras.images.header import REFUSALS
+from densenet_keras.images.limits import TOO_MANY_IMAGES, TOO_MANY_PIXELS
 from densenet_keras.inference.runtime.interface import IMAGE_FEATURE
 from densenet_keras.spec import ImageSpec
 
@@ -79,14 +80,9 @@ def _fitted(images: Sequence[ImageSource] | np.ndarray, spec: ImageSpec) -> np.n
 
 def _require_few_images(count: int) -> None:
     if count > MAX_IMAGES_PER_REQUEST:
-        raise InputError(
-            f"A request may hold {MAX_IMAGES_PER_REQUEST} images at most. Send smaller batches."
-        )
+        raise InputError(TOO_MANY_IMAGES)
 
 
 def _require_few_pixels(count: int) -> None:
     if count > MAX_REQUEST_PIXELS:
-        raise InputError(
-            f"A request may hold {MAX_REQUEST_PIXELS // 10**6:,} megapixels at most. Send the "
-            "images in smaller batches."
-        )
+        raise InputError(TOO_MANY_PIXELS)

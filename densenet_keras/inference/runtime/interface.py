@@ -10,9 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from densenet_keras.errors import InputError
-from densenet_keras.spec import ModelSpec
+from densenet_keras.spec import SPEC_FILE, ModelSpec
 
-SPEC_FILE = "assets.extra/densenet_keras.json"
 DEFAULT_SIGNATURE = "serving_default"
 # Where a `tf.Example` holds its image, for the Classify call.
 IMAGE_FEATURE = "image/encoded"

@@ -5,6 +5,7 @@ from os import PathLike
 from pathlib import Path
 
 from densenet_keras.errors import InputError
+from densenet_keras.spec import MODEL_FILE
 
 SAVED_MODEL_FILE = "saved_model.pb"
 # The file that marks a version of each format.
@@ -22,8 +23,9 @@ def version_number(path: Path) -> int | None:
 
 
 def is_version(path: str | PathLike[str]) -> bool:
-    """Whether `path` itself holds a model."""
-    return any((Path(path) / file).is_file() for file in MODEL_FILES.values())
+    """Whether `path` itself holds a model. A run folder may hold a stray conversion too."""
+    is_run = (Path(path) / MODEL_FILE).is_file()
+    return not is_run and any((Path(path) / file).is_file() for file in MODEL_FILES.values())
 
 
 def format_of(version: str | PathLike[str]) -> str:
