@@ -45,7 +45,7 @@ def train(
         str | None, option("float32, float16 or bfloat16. By default float16 on a GPU.")
     ] = None,
     memory_efficient: Annotated[
-        bool, option("Use much less memory on a GPU, as on a CPU.", "--memory-efficient")
+        bool, option("Use less memory, at some cost in time.", "--memory-efficient")
     ] = False,
     tensorboard: Annotated[bool, option("Write TensorBoard logs.", "--tensorboard")] = False,
     image_column: arguments.ImageColumn = None,

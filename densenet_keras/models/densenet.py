@@ -38,8 +38,9 @@ def DenseNet(
         compression: The fraction of maps that a transition keeps (the C in BC).
         dropout: The rate after each convolution but the first.
         stem: "imagenet" shrinks the image fourfold; "cifar", the default with `depth`, does not.
-        memory_efficient: Keep training memory linear in depth, by recomputing the cheap steps.
-            The default does so on a CPU, where it is no slower. True also turns XLA off.
+        memory_efficient: True keeps only each block's maps for training and recomputes the rest,
+            which takes longer and turns XLA off. The default recomputes only the cheap steps on
+            a CPU, and nothing on a GPU.
         epsilon: What batch normalisation adds to the variance.
         **options: `include_top`, `weights`, `input_shape`, `pooling`, `classes` (a count or the
             names), `classifier_activation` and `name`.

@@ -76,7 +76,9 @@ class Devices:
         @tf.function(autograph=False)
         def on_all(inputs: Any) -> Any:
             outputs = self.strategy.run(function, (inputs,))
-            return self.strategy.gather(outputs, axis=0) if self.count > 1 else outputs
+            if self.count == 1:
+                return outputs
+            return tf.nest.map_structure(lambda x: self.strategy.gather(x, axis=0), outputs)
 
         def run(load: Callable[[np.ndarray], np.ndarray], count: int) -> Iterator[Any]:
             def shards_from(start: int) -> dict[int, np.ndarray]:

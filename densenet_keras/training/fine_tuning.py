@@ -100,7 +100,7 @@ def fine_tune(
         patience: Stop after this many epochs with no better validation loss.
         accumulate: Batches whose gradients are averaged into one update.
         precision: "float32", "float16" or "bfloat16". The default is float16 on a GPU.
-        memory_efficient: Recompute the cheap steps of dense blocks on a GPU too.
+        memory_efficient: Use less memory, at some cost in time.
         resume: Go on with the interrupted run in `out`, if there is one.
         tensorboard: Write TensorBoard logs into `out`.
         callbacks: Keras callbacks.
@@ -263,7 +263,7 @@ def _failures_explained() -> Iterator[None]:
     except (tf.errors.ResourceExhaustedError, MemoryError) as error:
         raise TrainingError(
             "Training ran out of memory. Lower --batch-size (--accumulate makes up the difference) "
-            "or --image-size, or on a GPU add --memory-efficient."
+            "or --image-size, or add --memory-efficient."
         ) from error
     except (tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.CancelledError) as error:
         raise TrainingError(
