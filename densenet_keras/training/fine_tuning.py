@@ -2,10 +2,9 @@
 
 import json
 import time
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
@@ -19,26 +18,24 @@ from densenet_keras.data import Dataset, load_dataset
 from densenet_keras.data.split_file import marks_of
 from densenet_keras.errors import InputError, TrainingError
 from densenet_keras.evaluation import Evaluation
-from densenet_keras.evaluation.scoring import restore_split_of, score, split_to_score
+from densenet_keras.evaluation.scoring import score, split_to_score
 from densenet_keras.explain import write_report
 from densenet_keras.inference import open_predictor
 from densenet_keras.models import spec_of, update_spec
-from densenet_keras.models.anatomy import activate, all_layers
+from densenet_keras.models.anatomy import activate
 from densenet_keras.models.loading import ModelSource
 from densenet_keras.models.rebuilding import clone
-from densenet_keras.progress import remark
-from densenet_keras.training import recipes
 from densenet_keras.training.devices import Devices, get_strategy
 from densenet_keras.training.loop import Progress
 from densenet_keras.training.options import Options
 from densenet_keras.training.phases import Phases
-from densenet_keras.training.preparation import adopt_labels, adopt_paper_input, model_for
+from densenet_keras.training.planning import plan_training
+from densenet_keras.training.preparation import model_for
 from densenet_keras.training.run_folder import RunFolder
 from densenet_keras.training.settings import require_same_run, settings_of
 from densenet_keras.training.tensorboard_log import TensorBoardLog
 
 DEFAULT_MODEL = "densenet121"
-_PROBLEMS_SHOWN = 10
 
 
 @dataclass(frozen=True, repr=False)
@@ -140,7 +137,7 @@ def fine_tune(
         source = model if model is not None else earlier["model"] if earlier else DEFAULT_MODEL
         keras.utils.set_random_seed(options.seed or 0)
         network, head_is_trained = model_for(source, data, options.image_size)
-        plan = _plan(network, source, data, options, devices, folder.path)
+        plan = plan_training(network, source, data, options, devices, folder.path)
         settings = settings_of(network, source, data, options, plan)
         if earlier:
             require_same_run(earlier, settings)
@@ -177,54 +174,8 @@ def retrain(model: keras.Model, data: Dataset) -> None:
     """Adapt a trained model to its own data on one device, and leave the test images unscored."""
     devices, options = Devices(tf.distribute.get_strategy()), Options(recipe="fast")
     with _failures_explained():
-        plan = _plan(model, model, data, options, devices, None)
+        plan = plan_training(model, model, data, options, devices, None)
         Phases(model, data, plan, options, devices, RunFolder(None), ()).run(head_is_trained=True)
-
-
-def _plan(
-    model: keras.Model,
-    source: ModelSource,
-    data: Dataset,
-    options: Options,
-    devices: Devices,
-    cache_dir: Path | None,
-) -> recipes.Recipe:
-    """Check and split the data, fit the model's labels to it, and settle the recipe."""
-    name = options.recipe or recipes.default_recipe(spec_of(model), devices.on_gpu)
-    if options.patience and name == "paper":
-        raise InputError("The paper recipe always runs to its last epoch. Leave out --patience.")
-    if name in ("head", "fast") and spec_of(model).weights is None:
-        remark(f"The {name} recipe freezes weights that look random; `scratch` would train them.")
-    image = replace(spec_of(model).image, crop=recipes.evaluation_crop(name, spec_of(model)))
-    data.check(image, cache_dir=cache_dir)
-    _report_problems(data)
-    data.require_trainable()
-    if recipes.holds_out(name, spec_of(model)):
-        restore_split_of(source, spec_of(model).held_out, data)
-        data.hold_out(options.seed or 0)
-
-    adopt_labels(model, data)
-    update_spec(model, image=image)
-    if name == "paper":
-        adopt_paper_input(model, data)
-    depth = sum(isinstance(layer, keras.layers.Conv2D) for layer in all_layers(model)) + 1
-    plan = recipes.resolve(name, options, spec_of(model), data, devices.count, depth)
-    remark(
-        f"Training {model.name} with the {name} recipe at {image.height} x {image.width}: "
-        f"{len(data.class_names)} classes, {len(data.train):,} training images and "
-        f"{len(data.validation):,} for validation."
-    )
-    return plan
-
-
-def _report_problems(data: Dataset) -> None:
-    for problem in data.problems[:_PROBLEMS_SHOWN]:
-        remark(f"{problem.file}: {problem.message}")
-    if data.problems:
-        counts = Counter(problem.kind for problem in data.problems)
-        kinds = ", ".join(f"{count:,} {kind}" for kind, count in counts.items())
-        left_out = f"Left out {data.left_out:,} images"
-        remark(f"{left_out}. `densenet-keras check` lists every problem: {kinds}.")
 
 
 @contextmanager
