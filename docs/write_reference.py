@@ -21,7 +21,8 @@ Every command and public name. `docs/write_reference.py` makes this page from th
 
 Results go to stdout and progress to stderr. The exit status is 2 for a mistake in the input, and 1
 for any other failure. Before a command, `--verbose` shows TensorFlow's own logs. `--version` gives
-the version, and `--install-completion` sets up your shell's tab completion.
+the version, and `--install-completion` sets up your shell's tab completion, which
+`--show-completion` prints.
 """
 PYTHON = """## Python
 

@@ -31,6 +31,8 @@ def check(
     for problem in dataset.problems:
         print(f"{problem.file}: {problem.message}")
     splits = ", ".join(f"{count:,} {name}" for name, count in report["splits"].items() if count)
+    if groups := {group for group in dataset.train.groups if group}:
+        splits += f"; {len(groups):,} groups in train"
     kind = "labels" if dataset.multi_label else "classes"
     print(
         f"{report['images']:,} usable images ({splits}), {len(report['classes']):,} {kind}. "

@@ -1,6 +1,7 @@
 """The `train` command."""
 
 import shlex
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -55,28 +56,35 @@ def train(
     root: arguments.Root = None,
 ) -> None:
     """Train a classifier on your images."""
-    dataset = arguments.dataset_in(context)
-    dataset.require_trainable()  # Before the wait for TensorFlow.
-    run = dk.fine_tune(
-        model,
-        dataset,
-        out=out,
-        recipe=recipe,
-        epochs=epochs,
-        seed=seed,
-        resume=resume,
-        image_size=image_size,
-        batch_size=batch_size,
-        learning_rate=learning_rate,
-        augment=augment,
-        patience=patience,
-        accumulate=accumulate,
-        precision=precision,
-        memory_efficient=memory_efficient,
-        tensorboard=tensorboard,
-    )
+    dataset = data  # A resumed run reads it as it did before.
+    if not resume or arguments.table_options_in(context):
+        dataset = arguments.dataset_in(context)
+        dataset.require_trainable()  # Before the wait for TensorFlow.
+    try:
+        run = dk.fine_tune(
+            model,
+            dataset,
+            out=out,
+            recipe=recipe,
+            epochs=epochs,
+            seed=seed,
+            resume=resume,
+            image_size=image_size,
+            batch_size=batch_size,
+            learning_rate=learning_rate,
+            augment=augment,
+            patience=patience,
+            accumulate=accumulate,
+            precision=precision,
+            memory_efficient=memory_efficient,
+            tensorboard=tensorboard,
+        )
+    except KeyboardInterrupt:
+        print("Stopped. To go on, run the same command with --resume.", file=sys.stderr)
+        raise
     print(run.evaluation.headline())
     if run.folder:
-        print(f"Saved epoch {run.best_epoch} in {out}; see {out / 'report.html'}. Next:")
+        kept = f"epoch {run.best_epoch}" if run.best_epoch else "the model"
+        print(f"Saved {kept} in {out}; see {out / 'report.html'}. Next:")
         target = Path("models", out.resolve().name)
         print("  " + shlex.join(["densenet-keras", "export", str(out), "--out", str(target)]))

@@ -38,10 +38,10 @@ def _conflicts(examples: Sequence[Example], copies: list[int]) -> Iterator[Findi
     for row in copies if len(with_labels) > 1 else ():
         own = examples[row]
         other = next(e for labels, e in with_labels.items() if labels != frozenset(own.labels))
+        copy = "on another row it" if other.name == own.name else f"the identical {other.name}"
         message = (
-            f"It is labelled {some_of(own.labels) or 'with nothing'}, but the identical "
-            f"{other.name} is labelled {some_of(other.labels) or 'with nothing'}. Training uses "
-            "neither; keep the right one."
+            f"It is labelled {some_of(own.labels) or 'with nothing'}, but {copy} is labelled "
+            f"{some_of(other.labels) or 'with nothing'}. Training uses neither; keep the right one."
         )
         yield row, Problem(own.name, "conflicting_labels", message), own.split == "train"
 

@@ -52,7 +52,8 @@ class Split:
             raise InputError(
                 f"The data has classes that the model does not know: "
                 f"{some_of(natural_order(unknown))}. The model knows {some_of(names)}. Rename or "
-                "remove those classes, or train a model that has them."
+                "remove those classes, or train a model that has them. `dk.name_classes` names the "
+                "outputs of your own head."
             )
         if not self._multi_label:
             return np.array([position[example.labels[0]] for example in self.examples], np.int64)

@@ -46,7 +46,7 @@ def evaluate(model: PredictorSource, data: Dataset | Any, *, exit: int | None = 
         )
     result = score(predictor, split, name, map(split.source, range(len(split))))
     if missing := sum(problem.kind == "missing" for problem in data.problems):
-        remark(f"{missing:,} rows of the table name no file; `densenet-keras check` lists them.")
+        remark(f"Rows of the table with no file: {missing:,}. `densenet-keras check` lists them.")
     return replace(result, left_out=result.left_out + missing)
 
 

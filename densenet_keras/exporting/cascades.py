@@ -59,6 +59,7 @@ def adaptive(
     if len(heads_of(network)) == 1:
         cheap = refit(network, _half_size(network), None)
         require_affordable(budget, multiply_adds(cheap) / plain_cost)
+        remark("Training a copy on smaller images, as the first exit.")
         retrain(cheap, copy(data))
         network = _joined(cheap, network)
 
@@ -71,11 +72,22 @@ def adaptive(
     shares = [cost / plain_cost for cost in costs]
     plans = fit_plans(_validation_scores(network, data), truth, spec.labels, shares)
     cascade = Cascade(network, costs, plans, budget)
-    remark(
-        f"On {len(truth):,} validation images, early exits score {cascade.plan.score:.1%} with "
-        f"{cascade.plan.cost:.0%} of the multiply-adds; the plain model, {plans[-1].score:.1%}."
-    )
+    remark(_outcome(cascade, len(truth), spec.labels.multi_label))
     return cascade
+
+
+def _outcome(cascade: Cascade, images: int, multi_label: bool) -> str:
+    plan, plain = cascade.plan, cascade.plans[-1]
+    if plan is plain:
+        return (
+            f"On {images:,} validation images, no early exit saves work and keeps the accuracy. "
+            "Every image goes to the last exit, at the plain model's speed."
+        )
+    name, form = ("mean AUROC", ".3f") if multi_label else ("accuracy", ".1%")
+    return (
+        f"On {images:,} validation images, early exits take {plan.cost:.0%} of the multiply-adds. "
+        f"Their {name} is {plan.score:{form}}, and the plain model's {plain.score:{form}}."
+    )
 
 
 def _half_size(model: keras.Model) -> tuple[int, int]:

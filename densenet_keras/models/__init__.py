@@ -7,6 +7,7 @@ from densenet_keras.models.anatomy import (
     spec_of,
     update_spec,
 )
+from densenet_keras.models.class_names import class_names_of, name_classes
 from densenet_keras.models.costs import multiply_adds
 from densenet_keras.models.densenet import DenseNet
 from densenet_keras.models.exits import at_exit
@@ -36,12 +37,14 @@ __all__ = [
     "MSDNet",
     "ResNet",
     "at_exit",
+    "class_names_of",
     "create_model",
     "feature_maps",
     "from_keras_applications",
     "head_of",
     "load_model",
     "multiply_adds",
+    "name_classes",
     "open_model",
     "probabilities",
     "spec_of",

@@ -168,6 +168,7 @@ class Transition(Composite):
         super().__init__(**kwargs)
         self.filters, self.dropout = filters, dropout
         self.conv = convolution(filters, 1, f"{self.name}_conv", dtype=self.dtype_policy)
+        self.conv.trainable = self.trainable  # Keras does not pass it on when loading.
         self.drops = _dropouts([self.conv], dropout)
         self.seeds = keras.random.SeedGenerator()
 

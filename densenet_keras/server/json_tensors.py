@@ -37,6 +37,9 @@ def parse_request(body: bytes) -> tuple[dict[str, Any], str]:
         request = json.loads(body)
     except RecursionError:
         raise Fault("JSON Parse error: the nesting is too deep") from None
+    except UnicodeDecodeError:
+        hint = 'Send an image as {"instances": [{"b64": "ITS BYTES IN BASE64"}]}.'
+        raise Fault(f"JSON Parse error: the body is not text. {hint}") from None
     except ValueError as error:
         raise Fault(f"JSON Parse error: {error}") from None
     if not isinstance(request, dict):

@@ -122,8 +122,6 @@ def fine_tune(
         raise InputError("resume and tensorboard need a run folder. Pass out='runs/NAME'.")
     if tensorboard and not find_spec("tensorboard"):
         raise InputError("TensorBoard is not installed. Install the `tensorboard` extra.")
-    data = data if isinstance(data, Dataset) else load_dataset(data)
-    data.require_trainable()
     devices = Devices(strategy or get_strategy())
     folder = RunFolder(Path(out) if out is not None and devices.is_chief else None)
 
@@ -132,6 +130,9 @@ def fine_tune(
         earlier = json.loads(devices.from_chief([np.array(stored)])[0].item())
         if earlier:
             options = options.continuing(earlier)
+        if not isinstance(data, Dataset):
+            data = load_dataset(data, **(earlier or {}).get("data_options", {}))
+        data.require_trainable()
         if options.tensorboard and folder.path:
             callbacks = [*callbacks, TensorBoardLog(folder.path / "tensorboard")]
         source = model if model is not None else earlier["model"] if earlier else DEFAULT_MODEL

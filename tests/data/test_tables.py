@@ -137,7 +137,7 @@ def test_a_line_of_totals_is_only_a_row_without_a_file(root):
 
 
 def test_splits_and_groups_come_from_columns(root):
-    text = "file,who,kind,set\n1.png,p,a,Train\n2.png,q,b,val\n3.png,r,a,test\n4.png,,b,train"
+    text = "file,who,kind,set\n1.png,p,a,Train\n2.png,q,b,val\n3.png,q,a,test\n4.png,,b,train"
     data = load(root, text, group_column="who")
     assert list(contents(data, root).values()) == [
         "train: a",
@@ -247,3 +247,14 @@ def test_both_scene_tables_are_the_same_data(shared_data):
     assert np.array_equal(columns.train.labels, lists.train.labels)
     held, kept = lists.validation.labels.sum(0), lists.train.labels.sum(0)
     assert held / (held + kept) == pytest.approx(0.1, abs=0.01)
+
+
+def test_group_ids_ignore_case_and_blanks_are_reported(root):
+    data = load(root, "file,label,who\n1.png,a,P1\n2.png,b, p1\n3.png,a,", group_column="who")
+    assert data.train.groups == ["p1", "p1", None]
+    assert [problem.kind for problem in data.problems] == ["no_group"]
+
+
+def test_groups_from_merged_cells_are_refused(root):
+    with pytest.raises(InputError, match=r"row 3 .* merged cells"):
+        load(root, "file,label,who\n1.png,a,P1\n2.png,b,\n3.png,a,P2", group_column="who")

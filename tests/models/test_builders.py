@@ -182,3 +182,17 @@ def test_a_sequential_model_over_a_backbone_can_be_remade(remake):
     remade = remake(keras.Sequential([keras.Input((32, 32, 3)), backbone, head]))
     assert len(remade.trainable_weights) == 2
     assert len(dk.predict(remade, PIXELS[0])[0].classes) == remade.output_shape[-1]
+
+
+@pytest.mark.parametrize("name", ["densenet-bc-10-8", "highway-8", "msdnet-1-1"])
+def test_a_frozen_backbone_and_class_names_survive_saving(name, tmp_path):
+    backbone = dk.create_model(name, include_top=False, pooling="avg")
+    backbone.trainable = False
+    model = keras.Sequential([keras.Input((32, 32, 3)), backbone, keras.layers.Dense(2)])
+    with pytest.raises(dk.InputError, match="has 2 outputs"):
+        dk.name_classes(model, ["cat", "dog", "fox"])
+    dk.name_classes(model, ["cat", "dog"])
+    model.save(tmp_path / "model.keras")
+    loaded = keras.saving.load_model(tmp_path / "model.keras")
+    assert len(loaded.trainable_weights) == 2
+    assert dk.class_names_of(loaded) == ["cat", "dog"]

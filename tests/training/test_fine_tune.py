@@ -8,6 +8,7 @@ import tensorflow as tf
 
 import densenet_keras as dk
 from densenet_keras.data.scratch import Scratch
+from densenet_keras.exporting.own_data import own_data
 from densenet_keras.inference.folding import folded_network
 from densenet_keras.models import spec_of, update_spec
 from tests.support import COLOURS, tiny_model
@@ -300,3 +301,21 @@ def test_bad_options_are_named(options, message, photos):
 def test_a_head_for_other_classes_is_refused(classes, photos):
     with pytest.raises(dk.InputError, match=r"classes=data\.class_names"):
         dk.fine_tune(fresh(classes=classes), photos)
+
+
+def test_a_run_remembers_how_its_table_was_read(photos, tmp_path):
+    class Interrupt(keras.callbacks.Callback):
+        def on_epoch_end(self, epoch, logs):
+            raise KeyboardInterrupt
+
+    files = sorted(photos.glob("train/*/*"))
+    rows = [
+        f"{file},{file.parent.name},{index % 2},p{index // 3}" for index, file in enumerate(files)
+    ]
+    (table := tmp_path / "table.csv").write_text("\n".join(["file,colour,side,who", *rows]))
+    data = dk.load_dataset(table, label_column="colour", group_column="who")
+    with pytest.raises(KeyboardInterrupt):
+        dk.fine_tune("densenet-7-4", data, out=tmp_path / "run", epochs=1, callbacks=[Interrupt()])
+    run = dk.fine_tune(None, table, out=tmp_path / "run", resume=True)
+    assert run.evaluation.files == data.validation.names
+    assert own_data(run.folder, None, "--int8").validation.names == data.validation.names

@@ -44,6 +44,7 @@ def read_table(path: Path, options: TableOptions) -> Listing:
     table.keep_rows([file is not None for file in files])
 
     groups = table.column(options.group_column, "--group-column") if options.group_column else None
+    problems += _rows_without_group(table, groups) if groups else []
     splits = _split_column(table, options)
     spare = [c for c in table.columns if all(c is not used for used in (images, groups, splits))]
     labels = read_labels(table, spare, options.label_column, options.label_separator)
@@ -51,7 +52,7 @@ def read_table(path: Path, options: TableOptions) -> Listing:
     for index, file in enumerate(filter(None, files)):
         name = str(root / file)
         split = split_named(splits.cells[index]) if splits else None
-        group = groups.cells[index] if groups else None
+        group = groups.cells[index].casefold() if groups else None
         example = Example(name, file, name, labels.by_row[index], split or "train", group or None)
         examples[example] = None
     return Listing(str(path), list(examples), labels.multi_label, labels.class_names, problems)
@@ -80,6 +81,21 @@ def _sheet_with_files(path: Path, finder: ImageFinder) -> tuple[list[Row], dict[
         f"{some_of(cell for row in first for cell in row.cells)}. Pass --root with the folder "
         "that holds the images."
     )
+
+
+def _rows_without_group(table: Table, groups: Column) -> list[Problem]:
+    blank = [row for row, cell in zip(table.rows, groups.cells, strict=True) if not cell]
+    named = [cell.casefold() for cell in groups.cells if cell]
+    if not blank:
+        return []
+    message = f'{table.path}, row {blank[0].number} has no "{groups.title}"'
+    if len(set(named)) == len(named):  # No id repeats, so the groups must be in the blanks.
+        raise InputError(
+            f"{message}, and no two rows share one, as happens with merged cells. Write each "
+            "image's group on its own row, or leave out --group-column."
+        )
+    message += f" (rows with none: {len(blank):,}). Each counts as a group of its own."
+    return [Problem(str(table.path), "no_group", message)]
 
 
 def _split_column(table: Table, options: TableOptions) -> Column | None:
