@@ -1,6 +1,6 @@
 """Prediction through every interface beside timm and keras.applications, and the waits around it.
 
-    python benchmarks/interfaces.py [--models 0 1 2]
+    python benchmarks/interfaces.py [--models 0 1 2] [--inputs "128 small"]
 
 A command is timed from its start to its end. A Python call is the second with the same model.
 """
@@ -88,12 +88,13 @@ def show(title, ours, peers):
     print(f"{title}: {', '.join(cells)}", flush=True)
 
 
-def main(scratch, models):
+def main(scratch, models, inputs):
     waits = {"--help": [*CLI, "--help"], "import": [sys.executable, "-c", "import densenet_keras"]}
     for name, command in waits.items():
         print(f"{name}: {min(seconds_of(*command) for _ in range(5)):.2f} s")
-    folders = {title: scratch / title for title in INPUTS}
-    for title, (count, *size) in INPUTS.items():
+    folders = {title: scratch / title for title in inputs}
+    for title in inputs:
+        count, *size = INPUTS[title]
         folders[title].mkdir()
         photo = jpeg(*size)
         for number in range(count):
@@ -106,5 +107,6 @@ def main(scratch, models):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--models", type=int, nargs="+", default=range(len(MODELS)))
+    parser.add_argument("--inputs", nargs="+", choices=INPUTS, default=INPUTS)
     with TemporaryDirectory() as scratch:
-        main(Path(scratch), parser.parse_args().models)
+        main(Path(scratch), **vars(parser.parse_args()))

@@ -58,7 +58,7 @@ def workspace(tmp_path_factory):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("manual", filter(examples_in, PAGES), ids=lambda path: path.name)
+@pytest.mark.parametrize("manual", list(filter(examples_in, PAGES)), ids=lambda path: path.name)
 def test_the_examples_run(manual, workspace, tmp_path):
     folder = shutil.copytree(workspace, tmp_path / "reader")
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"

@@ -72,7 +72,8 @@ def test_copies_and_patients_stay_together(tmp_path):
         data.check()
         data.hold_out(seed)
         held = tuple(int(Path(name).stem) for name in data.validation.names)
-        assert (len(held), len(data.train), data.problems) == (6, 34, [])
+        assert (len(held), len(data.train)) == (6, 34)
+        assert [problem.kind for problem in data.problems] == ["no_group"]
         assert len({i // 4 for i in held[:4]}) == len({i // 2 for i in held[4:]}) == 1
         chosen.add(held)
     assert len(chosen) > 1

@@ -84,7 +84,7 @@ def test_the_file_carries_its_classes_and_preprocessing(models, exported, format
 
 
 def test_the_manuals_example_needs_only_the_file(models, exported, tmp_path, monkeypatch, capsys):
-    shutil.copytree(exported("single", "onnx"), tmp_path / "models/photos/1")
+    shutil.copytree(exported("single", "onnx"), tmp_path / "models/onnx/1")
     (tmp_path / "leaf.jpg").write_bytes(photo())
     monkeypatch.chdir(tmp_path)
     [example] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/formats.md").read_text(), re.S)
