@@ -39,7 +39,7 @@ def _builder(depth: int, default_weights: str | None = "imagenet") -> Builder:
     build.__name__ = build.__qualname__ = f"DenseNet{depth}"
     build.__doc__ = f"""Build DenseNet-{depth}, which takes RGB in 0-255. Options: see `DenseNet`.
 
-    >>> DenseNet{depth}(weights={default_weights!r}, classes=["cat", "dog"])
+    >>> DenseNet{depth}(classes=["cat", "dog"])
     """
     return build
 
