@@ -2,25 +2,18 @@
 
 import json
 from dataclasses import asdict
-
-import typer
+from typing import Any
 
 import densenet_keras as dk
 from densenet_keras.cli import arguments
 
 
+@arguments.with_data_options
 def check(
-    context: typer.Context,
-    data: arguments.Data,
-    as_json: arguments.AsJson = False,
-    image_column: arguments.ImageColumn = None,
-    label_column: arguments.LabelColumn = None,
-    label_separator: arguments.LabelSeparator = None,
-    group_column: arguments.GroupColumn = None,
-    root: arguments.Root = None,
+    data: arguments.Sources, as_json: arguments.AsJson = False, *, data_options: dict[str, Any]
 ) -> None:
     """Decode every image, and list what would go wrong in training."""
-    dataset = arguments.dataset_in(context)
+    dataset = dk.load_dataset(*data, **data_options)
     dataset.check()
     report = dataset.report()
     if as_json:

@@ -1,9 +1,10 @@
 """What every source is reduced to: one record for each image."""
 
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from types import MappingProxyType
+from typing import Any, NamedTuple
 
 from densenet_keras.images import ImageSource
 from densenet_keras.images.listing import natural_key
@@ -18,7 +19,7 @@ _SPLIT_OF_NAME = {
 
 @dataclass(frozen=True)
 class Problem:
-    """Something wrong with the data. `kind` is one of the words listed in docs/data.md."""
+    """Something wrong with the data. `kind` is one of the words listed in docs/splits.md."""
 
     file: str
     kind: str
@@ -35,6 +36,10 @@ class Example(NamedTuple):
     labels: tuple[str, ...]
     split: str = "train"
     group: str | None = None
+    # Labels that are unknown for this image, and so are left out of the loss and the scores.
+    ignored: tuple[str, ...] = ()
+    # The image's row of a table, by column title.
+    columns: Mapping[str, str] = MappingProxyType({})
 
     def source(self) -> ImageSource:
         return self.image() if callable(self.image) else self.image
@@ -49,6 +54,27 @@ class Listing:
     multi_label: bool = False
     class_names: list[str] | None = None
     problems: list[Problem] = field(default_factory=list)
+    # Where the labels, splits and groups came from, each to follow "Labels: " and so on.
+    labels_from: str = "as given"
+    splits_from: str | None = None
+    groups_from: str | None = None
+    # Any other decision that the user should hear of, in whole sentences.
+    notes: list[str] = field(default_factory=list)
+    # `load_dataset(*locations, **options)` reads the data again from any working directory. Both
+    # are ready for JSON. Data that was given in memory has no locations.
+    locations: list[Any] = field(default_factory=list)
+    options: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def reading(self) -> str:
+        """What the reader decided, one line for each decision."""
+        kind = "any number" if self.multi_label else "one"
+        lines = [
+            f"Labels: {self.labels_from}; {kind} for each image.",
+            f"Splits: {self.splits_from or 'none given'}.",
+            f"Groups: {self.groups_from or 'none'}.",
+        ]
+        return "\n".join(lines + self.notes)
 
 
 def split_named(name: str) -> str | None:

@@ -15,7 +15,7 @@ from densenet_keras.data.examples import (
     some_of,
     split_named,
 )
-from densenet_keras.data.tables import TableOptions
+from densenet_keras.data.options import DataOptions
 from densenet_keras.errors import InputError
 from densenet_keras.progress import progress_bar
 
@@ -27,7 +27,7 @@ _CHECKSUM_BYTES = 4
 FetchRecord = Callable[[], bytes]
 
 
-def read_tfds(source: str, options: TableOptions) -> Listing:
+def read_tfds(source: str, options: DataOptions) -> Listing:
     import tensorflow_datasets as tfds
 
     builder = _prepared(source, options.root)

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from densenet_keras.data.examples import Example, Listing, Problem, some_of, split_named
+from densenet_keras.data.options import DataOptions
 from densenet_keras.data.tables.columns import (
     Column,
     Table,
@@ -12,14 +13,13 @@ from densenet_keras.data.tables.columns import (
 )
 from densenet_keras.data.tables.files import ImageFinder, locate
 from densenet_keras.data.tables.labels import read_labels
-from densenet_keras.data.tables.options import TableOptions
 from densenet_keras.data.tables.sheets import Row, read_sheets
 from densenet_keras.errors import InputError
 
 _SPLIT_TITLES = ("split", "set", "subset", "partition", "datasplit", "dataset")
 
 
-def read_table(path: Path, options: TableOptions) -> Listing:
+def read_table(path: Path, options: DataOptions) -> Listing:
     root = Path(options.root or path.parent).expanduser()
     if not root.is_dir():
         raise InputError(f"--root {root} is not a folder. Give the one that holds the images.")
@@ -98,7 +98,7 @@ def _rows_without_group(table: Table, groups: Column) -> list[Problem]:
     return [Problem(str(table.path), "no_group", message)]
 
 
-def _split_column(table: Table, options: TableOptions) -> Column | None:
+def _split_column(table: Table, options: DataOptions) -> Column | None:
     """The column, if any, that says train, val or test."""
     for column in table.columns:
         splits = {split_named(cell) for cell in set(column.cells) if cell}
