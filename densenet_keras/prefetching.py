@@ -1,4 +1,4 @@
-"""Preparing the next inputs in threads while the network is busy."""
+"""The one ordered thread map, which prepares the next inputs while the network is busy."""
 
 import os
 from collections import deque
@@ -8,18 +8,22 @@ from typing import TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-_THREADS = min(os.cpu_count() or 1, 8)
+# The cores that this process may use, which in a container can be fewer than the machine's.
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def prefetched(
-    work: Callable[[Item], Result], items: Iterable[Item], ahead: int = _THREADS
+    work: Callable[[Item], Result], items: Iterable[Item], ahead: int = CORES, threads: int = CORES
 ) -> Iterator[Result]:
     """`map`, in order, never more than `ahead` results in front of its reader."""
     pending: deque[Future[Result]] = deque()
-    with ThreadPoolExecutor(_THREADS) as pool:
+    pool = ThreadPoolExecutor(threads)
+    try:
         for item in items:
             pending.append(pool.submit(work, item))
             if len(pending) > ahead:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)

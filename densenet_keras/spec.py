@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from densenet_keras.errors import InputError, ServerError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DEFAULT_TOP = 5
 # In a run folder: the model, and which images were held out.
 MODEL_FILE = "model.keras"
@@ -37,6 +37,8 @@ class ImageSpec:
     width: int
     crop: float | None = None
     interpolation: Literal["bicubic", "bilinear"] = "bicubic"
+    # The 16-bit sample that is shown as white, such as 4095 for 12-bit data. None means 65535.
+    white: int | None = None
 
 
 @dataclass(frozen=True)
@@ -51,13 +53,18 @@ class Prediction:
     # Of an adaptive model: the exit that answered, counted from 1.
     exit: int | None = None
     embedding: tuple[float, ...] | None = None
+    # Whether the image is unlike those that the model was trained on.
+    unfamiliar: bool | None = None
+    # Of an export with a target precision: whether a person should decide.
+    unsure: bool | None = None
+    # Of a served model: the version that answered.
+    version: int | None = None
 
     def shortened(self, top: int | None) -> "Prediction":
         """The best few classes, with no embedding."""
-        classes, scores, selected = self.classes[:top], self.scores[:top], self.selected
-        return Prediction(
-            self.file, classes, scores, selected and selected[:top], self.error, self.exit
-        )
+        classes, scores = self.classes[:top], self.scores[:top]
+        selected = self.selected and self.selected[:top]
+        return replace(self, classes=classes, scores=scores, selected=selected, embedding=None)
 
     def to_dict(self) -> dict[str, Any]:
         if self.error is not None:
@@ -71,6 +78,8 @@ class LabelSpec:
 
     names: tuple[str, ...]
     thresholds: tuple[float, ...] | None = None
+    # False where the names are only the outputs' positions, as nobody gave any.
+    named: bool = field(default=True, compare=False)
 
     @property
     def multi_label(self) -> bool:
@@ -100,16 +109,28 @@ class Answer(NamedTuple):
     probabilities: Any
     exit: int | None
     embedding: tuple[float, ...] | None
+    unfamiliar: bool | None = None
+    unsure: bool | None = None
+    version: int | None = None
 
     @classmethod
-    def rows(cls, labels: LabelSpec, outputs: Mapping[str, Any], embed: bool) -> list["Answer"]:
+    def rows(
+        cls, labels: LabelSpec, outputs: Mapping[str, Any], embed: bool, version: int | None = None
+    ) -> list["Answer"]:
         """One for each row of a network's arrays, which are named as an export names them."""
+
+        def optional(name: str, kind: type, row: int) -> Any:
+            return kind(outputs[name][row]) if name in outputs else None
+
         return [
             cls(
                 labels,
                 probabilities,
-                int(outputs["exit"][row]) if "exit" in outputs else None,
+                optional("exit", int, row),
                 tuple(outputs["features"][row].tolist()) if embed else None,
+                optional("unfamiliar", bool, row),
+                optional("unsure", bool, row),
+                version,
             )
             for row, probabilities in enumerate(outputs["probabilities"])
         ]
@@ -122,8 +143,9 @@ class Answer(NamedTuple):
         return self.probabilities
 
     def ranked(self, file: str, top: int | None) -> Prediction:
-        prediction = self.labels.rank(file, self.probabilities.tolist(), top)
-        return replace(prediction, exit=self.exit, embedding=self.embedding)
+        extras = self._asdict()
+        ranking = extras.pop("labels").rank(file, extras.pop("probabilities").tolist(), top)
+        return replace(ranking, **extras)
 
 
 @dataclass(frozen=True)
@@ -136,8 +158,14 @@ class ModelSpec:
     weights: str | None = None
     # Chooses the published schedule, such as "densenet" or "wide-resnet".
     family: str | None = None
-    # Checksums of its validation images, so that later scores can leave out what it trained on.
+    # Hashes of the images that it has learned or been validated on; see `data.Seen`.
+    seen: str = field(default="", repr=False)
+    # What format 1 kept in place of `seen`: checksums of the validation images.
     held_out: str = field(default="", repr=False)
+    # A summary of the training images' features, from which `unfamiliar` is computed.
+    familiar: str = field(default="", repr=False)
+    # Of an export with a target precision: the confidence below which an answer is `unsure`.
+    unsure_below: float | None = None
 
     def to_dict(self) -> dict[str, Any]:
         return {"format_version": FORMAT_VERSION, **asdict(self)}
@@ -145,7 +173,7 @@ class ModelSpec:
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "ModelSpec":
         check_format_version(stored, "This model")
-        names, thresholds = stored["labels"]["names"], stored["labels"]["thresholds"]
-        labels = LabelSpec(tuple(names), None if thresholds is None else tuple(thresholds))
-        image, held_out = ImageSpec(**stored["image"]), stored.get("held_out", "")
-        return cls(image, labels, stored["weights"], stored["family"], held_out)
+        # Pydantic takes a tenth of a second to import, which a remote client need not pay.
+        from pydantic import TypeAdapter
+
+        return TypeAdapter(cls).validate_python(stored)

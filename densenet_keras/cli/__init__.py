@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from densenet_keras import __version__
-from densenet_keras.cli import deploy, inspect, predict, train
+from densenet_keras.cli import demo, evaluate, explain, export, inspect, predict, serve, train
 from densenet_keras.cli.native_output import silence_native_output
 from densenet_keras.errors import DenseNetKerasError, InputError
 
@@ -22,14 +22,14 @@ app = typer.Typer(
 )
 for command in (
     train.train,
-    predict.evaluate,
+    evaluate.evaluate,
     predict.predict,
-    predict.explain,
-    deploy.export,
-    deploy.serve,
+    explain.explain,
+    export.export,
+    serve.serve,
     inspect.check,
     inspect.models,
-    deploy.demo,
+    demo.demo,
 ):
     app.command()(command)
 

@@ -1,4 +1,4 @@
-"""The commands that use a trained model: `predict`, `evaluate` and `explain`."""
+"""The `predict` command."""
 
 import json
 import sys
@@ -53,50 +53,3 @@ def describe(prediction: Prediction) -> str:
     parts = zip(prediction.classes, prediction.scores, selected, strict=True)
     ranking = ", ".join(f"{name} {score:.1%}{' (selected)' * on}" for name, score, on in parts)
     return f"{prediction.file}: {ranking}" + f" (exit {prediction.exit})" * bool(prediction.exit)
-
-
-def evaluate(
-    context: typer.Context,
-    model: arguments.AnyModel,
-    data: arguments.Data,
-    as_json: arguments.AsJson = False,
-    report: Annotated[
-        Path | None, option("Also write an HTML report to this file.", dir_okay=False)
-    ] = None,
-    exit_number: arguments.Exit = None,
-    image_column: arguments.ImageColumn = None,
-    label_column: arguments.LabelColumn = None,
-    label_separator: arguments.LabelSeparator = None,
-    group_column: arguments.GroupColumn = None,
-    root: arguments.Root = None,
-) -> None:
-    """Score a model on the test split, else the validation split, else all the images."""
-    dataset = arguments.dataset_in(context)
-    result = dk.evaluate(model, dataset, exit=exit_number)
-    print(json.dumps(result.to_dict()) if as_json else result)
-    if report:
-        from densenet_keras.inference import has_layers
-
-        layers = dk.at_exit(model, exit_number) if has_layers(model) else None
-        report.parent.mkdir(parents=True, exist_ok=True)
-        dk.write_report(result, report, layers, problems=dataset.problems)
-
-
-def explain(
-    model: arguments.KerasModel,
-    images: arguments.Images,
-    out: Annotated[Path, option("The folder for the pictures.", file_okay=False)],
-    class_name: Annotated[
-        str | None, option("The class to explain; else the best.", "--class")
-    ] = None,
-) -> None:
-    """Draw where in each image the model found its evidence."""
-    from densenet_keras.explain import save_heat_maps
-
-    all_read = True
-    for file, outcome in save_heat_maps(model, images, out, class_name):
-        failed = isinstance(outcome, Exception)
-        print(f"{file}: {'error: ' * failed}{outcome}", flush=True)
-        all_read &= not failed
-    if not all_read:
-        raise typer.Exit(2)

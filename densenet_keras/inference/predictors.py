@@ -8,7 +8,7 @@ from densenet_keras.client import Client, is_url
 from densenet_keras.errors import ImageError
 from densenet_keras.images import ImageSource
 from densenet_keras.images.answering import predictions_for
-from densenet_keras.inference.runtime import is_export
+from densenet_keras.locations import locate
 from densenet_keras.spec import Answer, LabelSpec, Prediction
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ PredictorSource: TypeAlias = "Predictor | Cascade | keras.Model | str | PathLike
 
 def has_layers(model: str) -> bool:
     """Whether a name or path means a Keras model, and not an export or a server."""
-    return not is_url(model) and not is_export(model)
+    return locate(model).has_layers
 
 
 def open_predictor(model: PredictorSource) -> Predictor:

@@ -15,11 +15,10 @@ from densenet_keras.inference.runtime.interface import (
 )
 from densenet_keras.inference.runtime.portable import PortableRuntime
 from densenet_keras.inference.runtime.saved_model import SavedModelRuntime
-from densenet_keras.inference.runtime.versions import (
+from densenet_keras.locations import (
     MODEL_FILES,
     SAVED_MODEL_FILE,
     format_of,
-    is_export,
     is_version,
     list_versions,
     require_versions,
@@ -38,7 +37,6 @@ __all__ = [
     "Signature",
     "TensorInfo",
     "format_of",
-    "is_export",
     "is_version",
     "list_versions",
     "open_runtime",

@@ -14,7 +14,7 @@ from densenet_keras.inference.runtime.interface import (
     Signature,
     TensorInfo,
 )
-from densenet_keras.inference.runtime.versions import MODEL_FILES, format_of
+from densenet_keras.locations import MODEL_FILES, format_of
 
 _DECODERS = {
     "image_bytes": decoding.from_files,

@@ -1,4 +1,4 @@
-"""The main job from end to end, on data that every installation has."""
+"""The `demo` command: the main job from end to end, on data that every installation has."""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,7 +9,8 @@ from densenet_keras.cli.predict import describe
 _IMAGE_SIZE = 64
 
 
-def demonstrate() -> None:
+def demo() -> None:
+    """Fine-tune, export, serve and ask, on handwritten digits that come with scikit-learn."""
     with TemporaryDirectory() as temporary:
         folder = Path(temporary)
         digits = dk.write_digits(folder / "digits")

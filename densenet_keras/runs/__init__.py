@@ -1,0 +1,1 @@
+"""What a run folder records. Imports no TensorFlow."""
