@@ -26,4 +26,5 @@ def prefetched(
         while pending:
             yield pending.popleft().result()
     finally:
-        pool.shutdown(cancel_futures=True)
+        # A reader that gives up, as on Ctrl-C, does not wait for a slow request.
+        pool.shutdown(wait=False, cancel_futures=True)

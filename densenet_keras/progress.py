@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
@@ -12,6 +13,9 @@ console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_
 
 def remark(message: str) -> None:
     console.print(message)
+
+
+remark_once = cache(remark)
 
 
 @contextmanager

@@ -7,10 +7,16 @@ from densenet_keras.models.anatomy import (
     spec_of,
     update_spec,
 )
-from densenet_keras.models.class_names import class_names_of, name_classes
+from densenet_keras.models.classifier import (
+    Classifier,
+    ModelSource,
+    at_exit,
+    class_names_of,
+    name_classes,
+    open_classifier,
+)
 from densenet_keras.models.costs import multiply_adds
 from densenet_keras.models.densenet import DenseNet
-from densenet_keras.models.exits import at_exit
 from densenet_keras.models.fractalnet import FractalNet
 from densenet_keras.models.keras_applications import from_keras_applications
 from densenet_keras.models.loading import load_model, open_model
@@ -27,6 +33,7 @@ from densenet_keras.models.rebuilding import to_stock_layers
 from densenet_keras.models.resnet import ResNet
 
 __all__ = [
+    "Classifier",
     "DenseNet",
     "DenseNet121",
     "DenseNet161",
@@ -35,6 +42,7 @@ __all__ = [
     "DenseNet264",
     "FractalNet",
     "MSDNet",
+    "ModelSource",
     "ResNet",
     "at_exit",
     "class_names_of",
@@ -45,6 +53,7 @@ __all__ = [
     "load_model",
     "multiply_adds",
     "name_classes",
+    "open_classifier",
     "open_model",
     "probabilities",
     "spec_of",

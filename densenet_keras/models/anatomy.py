@@ -9,6 +9,7 @@ import keras
 import numpy as np
 from keras import layers
 
+from densenet_keras import private_api
 from densenet_keras.errors import InputError
 from densenet_keras.models.layers import Composite, Preprocessing, Tensor
 from densenet_keras.spec import LabelSpec, ModelSpec
@@ -18,15 +19,15 @@ _LUMA = np.array([[0.299], [0.587], [0.114]], np.float32)
 
 def all_layers(model: keras.Layer) -> list[keras.Layer]:
     """Every layer, those inside dense blocks and nested models too."""
-    return model._flatten_layers(include_self=False)
+    return private_api.sublayers(model)
 
 
 def weighted_layers(model: keras.Layer) -> Iterator[keras.Layer]:
     return (layer for layer in all_layers(model) if layer.weights and not all_layers(layer))
 
 
-def _graph_of(model: keras.Model) -> keras.Function:
-    graph = model._functional if isinstance(model, keras.Sequential) else model
+def graph_of(model: keras.Model) -> keras.Function:
+    graph = private_api.graph_of_sequential(model) if isinstance(model, keras.Sequential) else model
     if not isinstance(graph, keras.Function):
         raise InputError(
             f"{model.name} has no graph of layers to read. Build it with the functional API, "
@@ -37,7 +38,7 @@ def _graph_of(model: keras.Model) -> keras.Function:
 
 def replay(model: keras.Model, inputs: Any, call: Callable[..., Any]) -> Any:
     """Walk a model's graph, with `call(operation, *arguments)` standing in for each step."""
-    return _graph_of(model)._run_through_graph(inputs, call_fn=call)
+    return private_api.run_graph(graph_of(model), inputs, call)
 
 
 def replay_flat(model: keras.Model, inputs: Any, call: Callable[..., Any]) -> Any:
@@ -72,7 +73,7 @@ def preprocessing_of(model: keras.Model) -> Preprocessing:
 def exits_of(model: keras.Model) -> list[layers.Dense]:
     """The classifiers of a model that has one for each output, first to last; otherwise none."""
     names = {layer.name: layer for layer in model.layers}
-    wanted = [exit_name(number) for number in range(1, len(_graph_of(model).outputs) + 1)]
+    wanted = [exit_name(number) for number in range(1, len(graph_of(model).outputs) + 1)]
     return [names[name] for name in wanted] if names.keys() >= set(wanted) else []
 
 
@@ -82,7 +83,7 @@ def exit_name(number: int) -> str:
 
 def find_head(model: keras.Model) -> layers.Dense | None:
     """The final dense layer, with nothing after it but its activation."""
-    if len(_graph_of(model).outputs) > 1:
+    if len(graph_of(model).outputs) > 1:
         return next(reversed(exits_of(model)), None)
     activations = (layers.Activation, layers.Softmax)
     last = next(layer for layer in reversed(model.layers) if not isinstance(layer, activations))
@@ -107,7 +108,7 @@ def heads_of(model: keras.Model) -> list[layers.Dense]:
 
 def body_of(model: keras.Model) -> keras.Model:
     """The network up to what its heads are given, with an output for each."""
-    heads, graph = heads_of(model), _graph_of(model)
+    heads, graph = heads_of(model), graph_of(model)
     if heads[-1] in model.layers:
         features = [head.input for head in heads]
         features = features if len(heads) > 1 else features[0]
@@ -126,7 +127,7 @@ def last_activation_layer(model: keras.Model) -> keras.Layer:
 def spec_of(model: keras.Model) -> ModelSpec:
     """The model's spec, kept true when a user has put their own input or head around it."""
     spec = preprocessing_of(model).spec
-    height, width = _graph_of(model).inputs[0].shape[1:3]
+    height, width = graph_of(model).inputs[0].shape[1:3]
     if height and width:
         spec = replace(spec, image=replace(spec.image, height=height, width=width))
     if (head := find_head(model)) is None:

@@ -5,7 +5,8 @@ from typing import Any
 
 import keras
 
-from densenet_keras.models.anatomy import replay_flat, spec_of
+from densenet_keras.models.anatomy import replay_flat
+from densenet_keras.models.classifier import read_spec
 
 
 def multiply_adds(model: keras.Model) -> int:
@@ -31,6 +32,6 @@ def _kernels_and_maps(model: keras.Model) -> list[tuple[tuple[int, ...], tuple[i
             found.append((operation.kernel.shape, outputs.shape[1:-1]))
         return outputs
 
-    image, channels = spec_of(model).image, model.inputs[0].shape[-1]
+    image, channels = read_spec(model).image, model.inputs[0].shape[-1]
     replay_flat(model, keras.KerasTensor((1, image.height, image.width, channels)), call)
     return found

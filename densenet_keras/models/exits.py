@@ -1,4 +1,4 @@
-"""Models with several exits: stopping at one, and cutting the work into the part before each."""
+"""Cutting a model with several exits into the part before each."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,27 +6,8 @@ from typing import NamedTuple
 import keras
 from keras import layers
 
-from densenet_keras.errors import InputError
-from densenet_keras.models.anatomy import exits_of
 from densenet_keras.models.layers import Tensor
-from densenet_keras.models.loading import ModelSource, open_model
-
-
-def at_exit(model: ModelSource, number: int | None = None) -> keras.Model:
-    """A plain model that stops at an exit, counted from 1; by default the last.
-
-    It shares the weights, and runs nothing that only later exits need.
-
-    >>> predict(at_exit("runs/msdnet", 2), "photo.jpg")
-    """
-    model = open_model(model)
-    count = len(exits_of(model)) or 1
-    if number is not None and not 1 <= number <= count:
-        choices = f"Choose from 1 to {count}." if count > 1 else "Only an MSDNet has several."
-        raise InputError(f"{model.name} has no exit {number}. {choices}")
-    if count == 1:
-        return model
-    return keras.Model(model.inputs[0], model.outputs[(number or count) - 1], name=model.name)
+from densenet_keras.private_api import call_that_made
 
 
 class Leg(NamedTuple):
@@ -45,9 +26,8 @@ def legs_to(model: keras.Model, heads: Sequence[layers.Dense]) -> list[Leg]:
         while pending:
             tensor = pending.pop()
             if id(tensor) not in made_in:
-                operation, index, _ = tensor._keras_history
                 made_in[id(tensor)] = leg
-                pending += operation._inbound_nodes[index].input_tensors
+                pending += call_that_made(tensor).input_tensors
             elif made_in[id(tensor)] < leg:
                 reads[leg][id(tensor)] = tensor
 

@@ -9,8 +9,9 @@ import keras
 
 from densenet_keras.catalog import default_weights, parse_name
 from densenet_keras.errors import InputError
+from densenet_keras.locations import Location, locate
 from densenet_keras.models.named import create_model
-from densenet_keras.spec import MODEL_FILE, SPEC_FILE
+from densenet_keras.spec import MODEL_FILE
 
 ModelSource: TypeAlias = keras.Model | str | PathLike[str]
 
@@ -32,17 +33,22 @@ def create_with_best_weights(name: str, **options: Any) -> keras.Model:
     return create_model(default_weights(name.lower()) or name, **options)
 
 
-def load_model(source: str | PathLike[str]) -> keras.Model:
-    """Open a run folder, a `.keras` file or a pretrained name. No code in a file is run.
+def load_model(source: str | PathLike[str] | Location) -> keras.Model:
+    """Open a run folder, a `.keras` file, a checkpoint or a pretrained name.
+
+    No code in a file is run.
 
     >>> load_model("runs/photos")
     >>> load_model("densenet121")
     """
-    if is_stored(source):
-        return _read(Path(source))
-    name = str(source).lower()
+    location = locate(source)
+    if not location.has_layers:
+        kind = "an export" if location.kind == "export" else "a server"
+        raise InputError(f"{location} is {kind}, which has no layers. Give the run folder instead.")
+    if location.kind != "name":
+        return _read(location.path / MODEL_FILE if location.kind == "run" else location.path)
+    name = location.text
     if "." not in name and not default_weights(name):
-        parse_name(name)
         raise InputError(
             f"{name} has no published weights, so its answers would be random. Train it first: "
             f"densenet-keras train DATA --model {name} --out RUN"
@@ -60,19 +66,6 @@ def open_model(source: ModelSource) -> keras.Model:
 
 
 def _read(path: Path) -> keras.Model:
-    if not path.exists():
-        raise InputError(
-            f"{path} does not exist. Give a run folder, a .keras file or a model name."
-        )
-    if (path / SPEC_FILE).exists() or any(path.glob(f"[0-9]*/{SPEC_FILE}")):
-        raise InputError(f"{path} is an export, which has no layers. Give the run folder instead.")
-    if path.is_dir():
-        if not (path / MODEL_FILE).is_file():
-            raise InputError(
-                f"{path} holds no {MODEL_FILE}. Give the folder of a finished run; "
-                "`train` with --resume finishes one that was interrupted."
-            )
-        path /= MODEL_FILE
     if path.suffix != ".keras" or not is_zipfile(path):
         raise InputError(f"{path} is not a whole .keras file. Give one that model.save() wrote.")
     try:

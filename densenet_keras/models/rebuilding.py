@@ -1,11 +1,12 @@
 """New models from the layers of an existing one."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import keras
 from keras import layers
 
+from densenet_keras.errors import InputError
 from densenet_keras.models.anatomy import (
     all_layers,
     head_of,
@@ -39,6 +40,40 @@ def to_stock_layers(model: keras.Model) -> keras.Model:
     """
     images = keras.Input(model.inputs[0].shape[1:], name="images")
     return keras.Model(images, replay_flat(model, images, call_copy), name=model.name)
+
+
+def copy_of(
+    model: keras.Model, size: tuple[int, int] | None, units: Mapping[keras.Layer, int]
+) -> keras.Model:
+    """A model with variables of its own. It may have another input size, and new heads."""
+    shape = model.inputs[0].shape[1:]
+    twins: dict[keras.Layer, keras.Layer] = {}
+
+    def twin_of(layer: keras.Layer) -> keras.Layer:
+        if isinstance(layer, keras.Model):
+            given = layer.inputs[0].shape[1:]
+            resized = size and (layer is model or given == shape)
+            inputs = keras.Input((*size, shape[-1]), name="images") if size and resized else None
+            return keras.models.clone_model(layer, inputs, clone_function=twin_of)
+        if isinstance(layer, layers.Lambda):  # It has no state, and may not survive a config.
+            return layer
+        if layer in units:
+            return type(layer).from_config(layer.get_config() | {"units": units[layer]})
+        twins[layer] = type(layer).from_config(layer.get_config())
+        return twins[layer]
+
+    try:
+        copy = twin_of(model)
+    except (NotImplementedError, TypeError) as error:
+        raise InputError(
+            f"{model.name} cannot be copied, as one of its layers cannot be made again from its "
+            f"config. Give that layer a get_config method. Keras says: {error}"
+        ) from error
+    for layer, twin in twins.items():
+        twin.set_weights(layer.get_weights())
+        for ours, theirs in zip(all_layers(twin), all_layers(layer), strict=True):
+            ours.trainable = theirs.trainable
+    return copy
 
 
 def clone(model: keras.Model) -> keras.Model:
