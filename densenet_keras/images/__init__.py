@@ -7,7 +7,9 @@ from densenet_keras.images.geometry import seen_box
 from densenet_keras.images.header import read_header
 from densenet_keras.images.limits import MAX_IMAGES_PER_REQUEST, MAX_PIXELS, MAX_REQUEST_PIXELS
 from densenet_keras.images.listing import named_images
-from densenet_keras.images.reading import ImageSource, read_pixels, servable_bytes
+from densenet_keras.images.opening import ImageSource, upright_size
+from densenet_keras.images.reading import read_pixels, servable_bytes
+from densenet_keras.images.white import white_level
 
 __all__ = [
     "MAX_IMAGES_PER_REQUEST",
@@ -19,4 +21,6 @@ __all__ = [
     "read_pixels",
     "seen_box",
     "servable_bytes",
+    "upright_size",
+    "white_level",
 ]

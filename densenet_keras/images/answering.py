@@ -6,7 +6,7 @@ from typing import Any
 
 from densenet_keras.errors import ImageError, InputError
 from densenet_keras.images.listing import named_images
-from densenet_keras.images.reading import ImageSource
+from densenet_keras.images.opening import ImageSource
 from densenet_keras.spec import Answer, Prediction
 
 

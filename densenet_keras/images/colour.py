@@ -12,9 +12,12 @@ _NORMALISED_BELOW = 3
 
 
 def flatten(image: Image.Image) -> Image.Image:
-    """The picture in mode L or RGB. Grey stays grey, since it resizes three times faster."""
+    """The picture in mode L or RGB. Grey stays grey, since it resizes three times faster.
+
+    16-bit samples are for `depth.shown`.
+    """
     if image.mode.startswith(("I", "F")):
-        image = _to_eight_bits(image)
+        image = Image.fromarray(stretched(np.asarray(image)))
     if image.has_transparency_data:
         layer = image.convert("RGBA")
         image = Image.new("RGB", layer.size, (BACKGROUND,) * 3)
@@ -27,22 +30,12 @@ def rescale_colour_key(image: Image.Image, stored_mode: str) -> None:
     key = image.info.get("transparency")
     if key is not None and stored_mode in ("L;2", "L;4"):
         image.info["transparency"] = key * 255 // (2 ** int(stored_mode[-1]) - 1)
-    elif key is not None and stored_mode == "RGB;16B":
-        image.info["transparency"] = tuple(value >> 8 for value in key)
 
 
-def _to_eight_bits(image: Image.Image) -> Image.Image:
-    """Scale deep grey, which Pillow's own conversion would clip to white."""
-    values = np.asarray(image)
-    if image.mode.startswith("I;16") or (image.mode, image.format) == ("I", "PPM"):
-        grey = (values >> 8).astype(np.uint8)
-        if "transparency" in image.info:
-            grey[values == image.info["transparency"]] = BACKGROUND
-        return Image.fromarray(grey)
-    # 32-bit samples have no agreed range, so they are stretched, as scientific viewers do.
+def stretched(values: np.ndarray) -> np.ndarray:
+    """Grey values with no agreed range as bytes, from lowest to highest, as viewers show them."""
     values = np.nan_to_num(values.astype(np.float32), posinf=0, neginf=0)
-    stretched = (values - values.min()) * (255 / (np.ptp(values) or 1))
-    return Image.fromarray(stretched.round().astype(np.uint8))
+    return ((values - values.min()) * (255 / (np.ptp(values) or 1))).round().astype(np.uint8)
 
 
 def from_array(array: np.ndarray) -> Image.Image:

@@ -31,6 +31,10 @@ class FileBytes:
         at = self.data.find(text, start, stop)
         return self.size if at < 0 else at
 
+    def occurs_over(self, times: int, text: bytes, start: Value) -> Value:
+        """Whether `text` occurs more than `times` times from `start` on."""
+        return self.data.count(text, start) > times
+
     def where(self, condition: Value, chosen: Value, otherwise: Value) -> Value:
         return chosen if condition else otherwise
 

@@ -5,7 +5,7 @@ from functools import cache, partial
 
 import tensorflow as tf
 
-from densenet_keras.images import geometry
+from densenet_keras.images import depth, geometry
 from densenet_keras.images.colour import BACKGROUND
 from densenet_keras.images.graph_bytes import GraphBytes
 from densenet_keras.images.graph_resize import resize
@@ -22,6 +22,9 @@ from densenet_keras.spec import ImageSpec
 
 # Each image in flight may take gigabytes at the pixel limit.
 _IMAGES_IN_FLIGHT = 2
+# Decoders have no GPU kernels, and a header takes over a thousand tiny ops, each of which would
+# be a launch and a copy there.
+_DEVICE = "/device:CPU:0"
 _FILES = tf.TensorSpec([None], tf.string)
 
 
@@ -36,6 +39,11 @@ def decode_images(image_bytes: tf.Tensor, spec: ImageSpec) -> tf.Tensor:
 
 def fit_images(pixels: tf.Tensor, spec: ImageSpec) -> tf.Tensor:
     """Pictures of any one size, uint8 `[N, h, w, 3]`, to the network's input, `[N, H, W, 3]`."""
+    with tf.device(_DEVICE):
+        return _fit_images(pixels, spec)
+
+
+def _fit_images(pixels: tf.Tensor, spec: ImageSpec) -> tf.Tensor:
     count, height, width, channels = tf.unstack(tf.shape(pixels, tf.int64), 4)
     checks = [
         # TF Serving does not compare a request's shape with the signature.
@@ -71,13 +79,13 @@ def _decoder(spec: ImageSpec) -> Callable[[tf.Tensor], tf.Tensor]:
 
     @tf.function(input_signature=[_FILES], autograph=False)
     def decode(files: tf.Tensor) -> tf.Tensor:
-        headers = _accepted_headers(files)
-        return tf.map_fn(
-            lambda item: _decode_one(item[0], item[1], spec),
-            (files, headers),
-            fn_output_signature=tf.TensorSpec([spec.height, spec.width, 3], tf.uint8),
-            parallel_iterations=_IMAGES_IN_FLIGHT,
-        )
+        with tf.device(_DEVICE):
+            return tf.map_fn(
+                lambda item: _decode_one(item[0], item[1], spec),
+                (files, _accepted_headers(files)),
+                fn_output_signature=tf.TensorSpec([spec.height, spec.width, 3], tf.uint8),
+                parallel_iterations=_IMAGES_IN_FLIGHT,
+            )
 
     return decode
 
@@ -89,7 +97,7 @@ def _accepted_headers(files: tf.Tensor) -> Header:
     headers = tf.map_fn(
         lambda data: parse_header(GraphBytes(data)),
         files,
-        fn_output_signature=Header(tf.int64, tf.int64, tf.int64, tf.bool, tf.int64),
+        fn_output_signature=Header(tf.int64, tf.int64, tf.int64, tf.bool, tf.bool, tf.int64),
         parallel_iterations=1,
     )
     first = tf.where(headers.refusal > 0)[:1, 0]
@@ -131,7 +139,7 @@ def _decode_one(data: tf.Tensor, header: Header, spec: ImageSpec) -> tf.Tensor:
     ]
     shrinks = [geometry.can_shrink(height, width, placed, ratio) for ratio in ratios[1:]]
     choice = tf.where(header.is_jpeg, tf.reduce_sum(tf.cast(shrinks, tf.int32)), len(ratios))
-    stored = tf.switch_case(choice, [*decoders, partial(_decode_and_flatten, data)])
+    stored = tf.switch_case(choice, [*decoders, partial(_decode_and_flatten, data, header, spec)])
     ratio = tf.gather(tf.constant([*ratios, 1], tf.int64), choice)
 
     columns = tf.transpose(stored, tf.where(is_swapped, [0, 1, 2], [1, 0, 2]))
@@ -140,9 +148,23 @@ def _decode_one(data: tf.Tensor, header: Header, spec: ImageSpec) -> tf.Tensor:
     return tf.broadcast_to(resize(columns, box, spec), [spec.height, spec.width, 3])
 
 
-def _decode_and_flatten(data: tf.Tensor) -> tf.Tensor:
+def _decode_deep(data: tf.Tensor, white: int) -> tf.Tensor:
+    """A 16-bit PNG file as bytes, as `depth.shown` makes them."""
+    samples = tf.io.decode_png(data, dtype=tf.uint16)
+    colours = tf.where(tf.shape(samples)[2] < 3, 1, 3)
+    scaled = depth.to_eight_bits(tf.cast(samples[..., :colours], tf.int32), white)
+    alpha = depth.to_eight_bits(tf.cast(samples[..., colours:], tf.int32), None)
+    return tf.concat([tf.cast(tf.minimum(part, 255), tf.uint8) for part in (scaled, alpha)], 2)
+
+
+def _decode_and_flatten(data: tf.Tensor, header: Header, spec: ImageSpec) -> tf.Tensor:
     """A PNG, GIF, BMP or WebP file as grey or RGB."""
-    pixels = tf.io.decode_image(data, expand_animations=False)
+    # This keeps the high byte of 16-bit samples, which is right for the full range.
+    decode = partial(tf.io.decode_image, data, expand_animations=False)
+    if spec.white is None:
+        pixels = decode()
+    else:
+        pixels = tf.cond(header.is_deep, partial(_decode_deep, data, spec.white), decode)
 
     def composite() -> tf.Tensor:
         # The sum is at most 255 * 255 + 127, which fits.

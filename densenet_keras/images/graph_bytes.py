@@ -39,11 +39,12 @@ class GraphBytes(FileBytes):
         return self._slice(at, len(text)) == text
 
     def find(self, text: bytes, start: Value, stop: Value) -> Value:
-        parts = tf.raw_ops.StringSplitV2(
-            input=self._slice(start, stop - start)[None], sep=text, maxsplit=1
-        ).values
+        parts = self._split(text, start, stop, 1)
         before = tf.cast(tf.strings.length(parts[0]), tf.int64)
         return self.where(tf.size(parts) > 1, start + before, self.size)
+
+    def occurs_over(self, times: int, text: bytes, start: Value) -> Value:
+        return tf.size(self._split(text, start, self.size, times + 1)) > times + 1
 
     def where(self, condition: Value, chosen: Value, otherwise: Value) -> Value:
         return tf.where(condition, _int64(chosen), _int64(otherwise))
@@ -67,6 +68,10 @@ class GraphBytes(FileBytes):
         return tf.while_loop(
             goes_on, step, _int64(state), parallel_iterations=1, maximum_iterations=limit
         )
+
+    def _split(self, text: bytes, start: Value, stop: Value, most: int) -> tf.Tensor:
+        part = self._slice(start, stop - start)
+        return tf.raw_ops.StringSplitV2(input=part[None], sep=text, maxsplit=most).values
 
     def _slice(self, at: Value, length: Value) -> tf.Tensor:
         return tf.strings.substr(self.data, tf.minimum(_int64(at), self.size), _int64(length))

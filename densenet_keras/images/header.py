@@ -4,14 +4,17 @@ This is written in `FileBytes` operations, with no `if` or `while` on the file's
 same code runs in Python and is traced into the exported graph, and the two agree on every file.
 """
 
-from functools import partial
+from collections.abc import Callable
+from functools import partial, reduce
+from operator import or_
 from typing import NamedTuple
 
 from densenet_keras.images.file_bytes import FileBytes, Value
-from densenet_keras.images.limits import TOO_LARGE, is_too_large
+from densenet_keras.images.limits import MAX_SCANS, TOO_LARGE, TOO_MANY_SCANS, is_too_large
 from densenet_keras.images.orientation import read_orientation
 
 _CONVERT = "Send it as a plain RGB JPEG or PNG, or use `densenet-keras predict`, which converts it."
+_WRAP = 'In JSON, send {"b64": "<the file in base64>"}. Over gRPC, send the file as it is.'
 REFUSALS = {
     "none": "",
     "empty": "The image is empty. Send the bytes of an image file.",
@@ -23,10 +26,19 @@ REFUSALS = {
     "gif": f"The server reads only still, opaque GIF files of up to 4 MB. {_CONVERT}",
     "bmp": f"The server reads only plain 24-bit BMP files. {_CONVERT}",
     "webp": f"The server cannot read animated WebP files. {_CONVERT}",
+    "scans": TOO_MANY_SCANS,
+    "base64": f"The image is base64 text, not the bytes of a file. {_WRAP}",
+    "data url": f"The image is a data: URL. Remove everything up to the comma. {_WRAP}",
 }
+# A scan's marker, and the high byte of its length, which decoders require to be 0.
+JPEG_SCAN_START = b"\xff\xda\0"
+# How JPEG, PNG, GIF, WebP and BMP files start in base64.
+_BASE64_STARTS = (b"/9j/", b"iVBOR", b"R0lGOD", b"UklGR", b"Qk")
 _JPEG_START = b"\xff\xd8\xff"
 _JPEG_END = b"\xff\xd9"
 _JPEG_SCAN = b"\xff\xda"
+_JPEG_PROGRESSIVE = 0xC2
+_PNG_START = b"\x89PNG\r\n\x1a\n"
 _PNG_PALETTE = 3
 _EXIF_PREFIX = b"Exif\0\0"
 _MAX_SEGMENTS = 2048
@@ -41,6 +53,7 @@ class Header(NamedTuple):
     width: Value
     orientation: Value
     is_jpeg: Value
+    is_deep: Value
     refusal: Value
 
 
@@ -57,17 +70,15 @@ def read_header(data: bytes) -> Header:
     return parse_header(FileBytes(data))
 
 
+def is_graph_format(start: bytes) -> bool:
+    """Whether a file starts as one of the formats that the graph reads."""
+    return any(matches for matches, _ in _formats(FileBytes(start)))
+
+
 def parse_header(file: FileBytes) -> Header:
-    is_jpeg = file.holds(0, _JPEG_START)
-    formats = [
-        (is_jpeg, _jpeg),
-        (file.holds(0, b"\x89PNG\r\n\x1a\n"), _png),
-        (file.holds(0, b"GIF87a") | file.holds(0, b"GIF89a"), _gif),
-        (file.holds(0, b"BM"), _bmp),
-        (file.holds(0, b"RIFF") & file.holds(8, b"WEBP"), _webp),
-    ]
     height, width, refusal, exif_at, metadata_end = file.branch(
-        [(matches, partial(read, file)) for matches, read in formats], partial(_unknown, file)
+        [(matches, partial(read, file)) for matches, read in _formats(file)],
+        partial(_unknown, file),
     )
     refusal = _first(
         file,
@@ -75,7 +86,19 @@ def parse_header(file: FileBytes) -> Header:
         ((refusal == 0) & (height * width == 0), "damaged"),
         otherwise=refusal,
     )
-    return Header(height, width, read_orientation(file, exif_at, metadata_end), is_jpeg, refusal)
+    orientation = read_orientation(file, exif_at, metadata_end)
+    is_deep = file.holds(0, _PNG_START) & file.holds(24, b"\x10")
+    return Header(height, width, orientation, file.holds(0, _JPEG_START), is_deep, refusal)
+
+
+def _formats(file: FileBytes) -> list[tuple[Value, Callable[[FileBytes], _Layout]]]:
+    return [
+        (file.holds(0, _JPEG_START), _jpeg),
+        (file.holds(0, _PNG_START), _png),
+        (file.holds(0, b"GIF87a") | file.holds(0, b"GIF89a"), _gif),
+        (file.holds(0, b"BM"), _bmp),
+        (file.holds(0, b"RIFF") & file.holds(8, b"WEBP"), _webp),
+    ]
 
 
 def _first(file: FileBytes, *faults: tuple[Value, str], otherwise: Value = 0) -> Value:
@@ -95,7 +118,14 @@ def _lacks(file: FileBytes, ending: bytes, start: Value) -> Value:
 
 
 def _unknown(file: FileBytes) -> _Layout:
-    return _Layout(0, 0, _first(file, (file.size == 0, "empty"), (True, "unknown")), file.size)
+    refusal = _first(
+        file,
+        (file.size == 0, "empty"),
+        (file.holds(0, b"data:"), "data url"),
+        (reduce(or_, (file.holds(0, start) for start in _BASE64_STARTS)), "base64"),
+        (True, "unknown"),
+    )
+    return _Layout(0, 0, refusal, file.size)
 
 
 def _jpeg(file: FileBytes) -> _Layout:
@@ -114,15 +144,23 @@ def _jpeg(file: FileBytes) -> _Layout:
             file.where(is_exif, at + 4 + len(_EXIF_PREFIX), exif),
         )
 
+    def count_scans() -> Value:
+        # To the file's end, since a false ending can hide in a comment.
+        return _first(file, (file.occurs_over(MAX_SCANS, JPEG_SCAN_START, scan), "scans"))
+
     scan, frame, exif = file.walk(
         is_segment, skip_segment, (2, file.size, file.size), _MAX_SEGMENTS
     )
     coding, bits, channels = (file.number(frame + offset, 1) for offset in (1, 4, 9))
+    # Decoders stop after one scan unless the file is progressive or that scan lacks a channel.
+    has_more_scans = (coding == _JPEG_PROGRESSIVE) | (file.number(scan + 4, 1) < channels)
+    scans_refusal = file.branch([(has_more_scans, count_scans)], lambda: 0)
     refusal = _first(
         file,
         ((file.number(scan, 2) != int.from_bytes(_JPEG_SCAN)) | (frame == file.size), "damaged"),
         (_lacks(file, _JPEG_END, scan), "damaged"),
-        ((coding > 0xC2) | (bits != 8) | ((channels != 1) & (channels != 3)), "jpeg"),
+        ((coding > _JPEG_PROGRESSIVE) | (bits != 8) | ((channels != 1) & (channels != 3)), "jpeg"),
+        otherwise=scans_refusal,
     )
     return _Layout(file.number(frame + 5, 2), file.number(frame + 7, 2), refusal, exif, scan)
 

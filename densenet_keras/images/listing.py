@@ -10,16 +10,17 @@ import numpy as np
 from PIL import Image
 
 from densenet_keras.errors import InputError
-from densenet_keras.images.reading import ImageSource, is_image_file
+from densenet_keras.images.opening import ImageSource, is_image_file
 
 # Files so named are meant as images, so one that cannot be read is reported and not passed over.
 IMAGE_SUFFIXES = frozenset(
     (
         *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".gif", ".bmp", ".webp", ".tif", ".tiff"),
         *(".heic", ".heif", ".hif", ".avif", ".jp2", ".qoi", ".ppm", ".pgm", ".pbm"),
-        *(".dcm", ".jxl", ".svg", ".psd", ".tga"),
+        *(".dcm", ".dicom", ".jxl", ".svg", ".psd", ".tga"),
     )
 )
+_HEAT_MAP_ENDING = re.compile(r"-gradcam(-\d+)?\.png$")
 _SYSTEM_NAMES = frozenset(("__MACOSX", "__pycache__", "@eaDir", "$RECYCLE.BIN", "lost+found"))
 
 
@@ -62,7 +63,7 @@ def natural_key(name: str) -> tuple[list[Any], str]:
     return [int(part) if index % 2 else part for index, part in enumerate(parts)], name
 
 
-def visible_entries(folder: Path) -> list[os.DirEntry[str]]:
+def visible_entries(folder: str | os.PathLike[str]) -> list[os.DirEntry[str]]:
     """A folder's entries in natural order, without what systems and archivers leave behind."""
     try:
         with os.scandir(folder) as entries:
@@ -76,22 +77,44 @@ def visible_entries(folder: Path) -> list[os.DirEntry[str]]:
     return sorted(kept, key=lambda entry: natural_key(entry.name))
 
 
+def is_folder_entry(entry: os.DirEntry[str]) -> bool:
+    """Like `entry.is_dir()`, which raises for a link to itself."""
+    try:
+        return entry.is_dir()
+    except OSError:
+        return False
+
+
 def is_image_entry(entry: os.DirEntry[str]) -> bool:
     """Whether a folder entry is an image by its name or, failing that, by its content."""
-    if f".{entry.name.rpartition('.')[2].lower()}" in IMAGE_SUFFIXES:
-        return entry.is_file() or not Path(entry).exists()  # A broken link is worth reporting.
-    return entry.is_file() and is_image_file(entry)
+    is_named_so = f".{entry.name.rpartition('.')[2].lower()}" in IMAGE_SUFFIXES
+    if entry.is_symlink() and not os.path.exists(entry):  # noqa: PTH110
+        return is_named_so  # A broken link to an image is worth reporting.
+    return entry.is_file() and (is_named_so or is_image_file(entry))
 
 
-def image_files(folder: Path, _parents: tuple[Path, ...] = ()) -> list[str]:
+def heat_map_name(image: str, number: int) -> str:
+    """The file that `explain` draws an image's heat map in. Later ones are numbered from 2."""
+    return f"{Path(image).stem}-gradcam{f'-{number}' if number > 1 else ''}.png"
+
+
+def is_heat_map(file: str) -> bool:
+    return _HEAT_MAP_ENDING.search(file) is not None
+
+
+def image_files(folder: str | os.PathLike[str]) -> list[str]:
     """The images at any depth below a folder. Links are followed, but not in circles."""
-    real = folder.resolve()
-    if real in _parents:
-        return []
-    files = []
+    return list(_walk(os.fspath(folder), (os.path.realpath(folder),)))
+
+
+def _walk(folder: str, real_paths: tuple[str, ...]) -> Iterator[str]:
+    """`real_paths` are those of this folder, last, and of the folders that led to it."""
     for entry in visible_entries(folder):
-        if entry.is_dir():
-            files += image_files(Path(entry), (*_parents, real))
+        if is_folder_entry(entry):
+            # Resolving costs a system call for each part of the path, so only links are resolved.
+            joined = f"{real_paths[-1]}{os.sep}{entry.name}"
+            real = os.path.realpath(entry) if entry.is_symlink() else joined
+            if real not in real_paths:
+                yield from _walk(entry.path, (*real_paths, real))
         elif is_image_entry(entry):
-            files.append(entry.path)
-    return files
+            yield entry.path

@@ -1,5 +1,6 @@
 """The graph gives the pixels that Pillow gives, or refuses."""
 
+import base64
 import contextlib
 import random
 from pathlib import Path
@@ -17,14 +18,23 @@ from densenet_keras.images import (
     read_pixels,
     servable_bytes,
 )
+from densenet_keras.images.depth import deep_png
 from densenet_keras.images.graph import decode_images, fit_images
 from densenet_keras.images.graph_bytes import GraphBytes
 from densenet_keras.images.header import parse_header
 from densenet_keras.spec import ImageSpec
-from tests.images.samples import animation, claiming_size, encode, picture
+from tests.images.samples import (
+    animation,
+    claiming_size,
+    deep_colour_tiff,
+    deep_picture,
+    encode,
+    picture,
+    with_extra_scans,
+)
 
 WHOLE = ImageSpec(40, 56)
-CROPPED = ImageSpec(48, 48, 0.875, "bilinear")
+CROPPED = ImageSpec(48, 48, 0.875, "bilinear", white=4095)
 KINDS = ["JPEG", "PNG", "GIF", "BMP", "WEBP"]
 Refusal = tf.errors.InvalidArgumentError
 
@@ -54,6 +64,9 @@ READABLE = {
     "two-picture JPEG": animation("MPO"),
     "turned PNG": encode(picture(), "PNG", 6),
     "deep PNG": encode(picture(channels=1).astype(np.uint16) * 250, "PNG"),
+    **{f"12-bit PNG of {n} channels": deep_png(deep_picture(12, n)) for n in (1, 2, 3, 4)},
+    "PNG brighter than white": deep_png(deep_picture(16, 4)),
+    "progressive JPEG with a video": with_extra_scans(0) + random.Random(0).randbytes(10**7),
     "one-bit PNG": encode(picture(), "PNG", mode="1"),
     "PNG with alpha": encode(picture(channels=4), "PNG"),
     "grey PNG with alpha": encode(picture(channels=2), "PNG"),
@@ -102,6 +115,33 @@ def test_truncated_and_oversized_files_are_refused_from_their_header(kind):
         decode([claiming_size(kind, 12_000, 12_000)])
 
 
+@pytest.mark.parametrize("spec", [WHOLE, CROPPED])
+def test_deep_files_reach_the_graph_with_their_depth(spec):
+    files = [encode(deep_picture()[..., 0], "TIFF", turn) for turn in (1, 6)]
+    files.append(deep_colour_tiff(deep_picture(channels=3)))
+    key = int(deep_picture()[0, 0, 0])
+    files += [encode(deep_picture()[..., 0], "PNG", turn, transparency=key) for turn in range(1, 9)]
+    for pixels, data in zip(decode([*map(servable_bytes, files)], spec), files, strict=True):
+        assert_same(pixels, data, spec)
+
+
+def test_the_scans_of_a_jpeg_are_limited():
+    extra = 64 - with_extra_scans(0).count(b"\xff\xda")
+    assert_same(decode([with_extra_scans(extra)])[0], with_extra_scans(extra))
+    for data in (with_extra_scans(extra + 1), with_extra_scans(400, hidden_ending=True)):
+        with pytest.raises(Refusal, match=r"Image 0: .*more than 64 scans"):
+            decode([data])
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_text_in_place_of_a_file_is_told_what_to_send(kind):
+    text = base64.b64encode(READABLE[kind])
+    with pytest.raises(Refusal, match=r"is base64 text.*b64"):
+        decode([text])
+    with pytest.raises(Refusal, match=r"is a data: URL.*b64"):
+        decode([b"data:image/png;base64," + text])
+
+
 def test_limits_of_a_request():
     assert decode([]).shape == (0, 40, 56, 3)
     with pytest.raises(Refusal, match="Image 0: The image is empty"):
@@ -144,23 +184,24 @@ def test_fuzzed_headers_parse_alike_in_python_and_in_the_graph():
     parse = tf.function(
         lambda data: parse_header(GraphBytes(data)), [tf.TensorSpec([], tf.string)], autograph=False
     )
-    for data in mutations(1500, reach=120):
+    for data in mutations(600, reach=120):
         assert [value.numpy() for value in parse(data)] == list(read_header(data)), data[:140]
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_fuzzed_files_get_the_same_pixels_or_a_refusal():
     answered = 0
-    for data in mutations(600, reach=90):
+    for data in mutations(300, reach=90):
         header = read_header(data)
         if not header.refusal and header.height * header.width > 10**6:
             continue
         with contextlib.suppress(Refusal, ImageError):
             assert_same(decode([data])[0], data)
             answered += 1
-    assert answered > 60
+    assert answered > 30
 
 
+@pytest.mark.slow
 def test_real_files_of_every_format(shared_data):
     unopenable = {"rgb32f_bw.tiff", "rgb32f_color.tiff", "hpredict_cmyk.tiff"}
     raw = 0

@@ -16,6 +16,7 @@ def test_folders_are_walked_in_natural_order_without_junk(tmp_path):
         (tmp_path / name).write_bytes(encode(picture(), "JPEG"))
     (tmp_path / "notes.txt").write_text("not an image")
     (tmp_path / "b" / "loop").symlink_to(tmp_path)
+    (tmp_path / "b" / "itself").symlink_to("itself")
     found = [Path(name).relative_to(tmp_path).as_posix() for name, _ in named_images(tmp_path)]
     assert found == images
 

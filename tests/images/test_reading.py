@@ -11,15 +11,23 @@ from hypothesis import strategies as st
 from PIL import Image, ImageOps
 
 from densenet_keras.errors import ImageError
-from densenet_keras.images import read_header, read_pixels, seen_box, servable_bytes
+from densenet_keras.images import read_header, read_pixels, seen_box, servable_bytes, upright_size
 from densenet_keras.spec import ImageSpec
-from tests.images.samples import animation, claiming_size, distance, encode, picture, png_chunk
+from tests.images.samples import (
+    animation,
+    claiming_size,
+    distance,
+    encode,
+    picture,
+    png_chunk,
+    with_extra_scans,
+)
 
 
 def test_importing_needs_no_tensorflow():
     code = "import sys, densenet_keras.images, densenet_keras.data; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"tensorflow", "keras", "pandas", "scipy"} & set(modules)
+    assert not {"tensorflow", "keras", "pandas", "scipy", "pydicom"} & set(modules)
 
 
 @pytest.mark.parametrize("orientation", range(10))
@@ -37,6 +45,7 @@ def test_orientation_is_applied_as_pillow_does(kind, options, orientation):
     data = encode(picture(), kind, orientation, **options)
     expected = ImageOps.exif_transpose(Image.open(io.BytesIO(data))).convert("RGB")
     assert np.array_equal(read_pixels(data), expected)
+    assert upright_size(data) == expected.size[::-1]
     assert np.array_equal(read_pixels(Image.open(io.BytesIO(data))), expected)
     assert np.array_equal(read_pixels(servable_bytes(data)), expected)
 
@@ -45,6 +54,9 @@ def test_orientation_is_applied_as_pillow_does(kind, options, orientation):
 def test_formats_that_turn_themselves_are_turned_once(kind):
     data = encode(picture(), kind, orientation=6, **({} if kind == "TIFF" else {"quality": 95}))
     assert distance(read_pixels(data), np.rot90(picture(), -1)).mean() < 6
+    assert upright_size(data) == (80, 60)
+    small = ImageSpec(20, 15, crop=1.0)
+    assert np.array_equal(read_pixels(data, small), read_pixels(read_pixels(data), small))
 
 
 @pytest.mark.parametrize("xmp", [b'<x tiff:Orientation="6"/>', b"<tiff:Orientation>6</"])
@@ -92,7 +104,8 @@ def test_a_colour_key_works_at_any_depth(depth, colour_type, row, key):
         b"IEND": b"",
     }
     data = b"\x89PNG\r\n\x1a\n" + b"".join(png_chunk(*chunk) for chunk in chunks.items())
-    assert read_pixels(data).tolist() == [[[255] * 3, [0] * 3]]
+    for source in (data, servable_bytes(data)):
+        assert read_pixels(source, ImageSpec(1, 2)).tolist() == [[[255] * 3, [0] * 3]]
 
 
 def test_the_format_comes_from_the_content(tmp_path):
@@ -167,6 +180,9 @@ def test_normalised_arrays_are_refused(array):
         (claiming_size("PNG", 12_000, 12_000), "128 megapixels.*12,000 x 12,000"),
         (claiming_size("JPEG", 60_000, 60_000), "128 megapixels"),
         (claiming_size("PNG", 70_000, 1), "65,535 pixels a side"),
+        (with_extra_scans(400), "more than 64 scans"),
+        (with_extra_scans(400, hidden_ending=True), "more than 64 scans"),
+        (with_extra_scans(400, "CMYK"), "more than 64 scans"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
