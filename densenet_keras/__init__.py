@@ -14,15 +14,8 @@ _PUBLIC_NAMES = {
     "errors": ["DenseNetKerasError", "InputError"],
     "evaluation": ["evaluate"],
     "experiments": ["degradation", "error_against_cost", "published_errors"],
-    "explain": [
-        "connectivity",
-        "feature_reuse",
-        "grad_cam",
-        "gradient_sizes",
-        "mistakes",
-        "reuse_observations",
-        "write_report",
-    ],
+    "analyses": ["connectivity", "feature_reuse", "gradient_sizes", "reuse_observations"],
+    "report": ["grad_cam", "mistakes", "write_report"],
     "exporting": ["adaptive", "export"],
     "inference": ["predict"],
     "models": [

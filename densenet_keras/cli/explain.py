@@ -18,7 +18,7 @@ def explain(
     ] = None,
 ) -> None:
     """Draw where in each image the model found its evidence."""
-    from densenet_keras.explain import save_heat_maps
+    from densenet_keras.report import save_heat_maps
 
     all_read = True
     for file, outcome in save_heat_maps(model, images, out, class_name):

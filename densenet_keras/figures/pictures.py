@@ -12,7 +12,7 @@ from densenet_keras.figures.canvas import WIDTH, Canvas
 from densenet_keras.images import ImageSource, read_pixels
 
 if TYPE_CHECKING:
-    from densenet_keras.explain import HeatMap
+    from densenet_keras.report import HeatMap
 
 _LONGEST_SIDE = 448
 _LETTERS_AN_INCH, _LINE_INCHES = 13, 0.2

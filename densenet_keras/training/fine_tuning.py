@@ -19,12 +19,12 @@ from densenet_keras.data.split_file import marks_of
 from densenet_keras.errors import InputError, TrainingError
 from densenet_keras.evaluation import Evaluation
 from densenet_keras.evaluation.scoring import score, split_to_score
-from densenet_keras.explain import write_report
 from densenet_keras.inference import open_predictor
 from densenet_keras.models import spec_of, update_spec
 from densenet_keras.models.anatomy import activate
 from densenet_keras.models.loading import ModelSource
 from densenet_keras.models.rebuilding import clone
+from densenet_keras.report import write_report
 from densenet_keras.training.devices import Devices, get_strategy
 from densenet_keras.training.loop import Progress
 from densenet_keras.training.options import Options

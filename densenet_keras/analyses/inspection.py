@@ -1,4 +1,4 @@
-"""The papers' analyses, as arrays."""
+"""What a network's connections, weights and gradients show."""
 
 import keras
 import numpy as np

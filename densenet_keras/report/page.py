@@ -19,10 +19,10 @@ from densenet_keras.data import Problem
 from densenet_keras.errors import ImageError
 from densenet_keras.evaluation import Evaluation
 from densenet_keras.evaluation.calibration import calibration_error, reliability, untempered
-from densenet_keras.explain import findings
-from densenet_keras.explain.charts import Chart, chart
-from densenet_keras.explain.heat_maps import grad_cam
 from densenet_keras.images import read_pixels
+from densenet_keras.report import findings
+from densenet_keras.report.charts import Chart, chart
+from densenet_keras.report.heat_maps import grad_cam
 
 _MISTAKES_SHOWN, _ROWS_SHOWN, _CURVES_IN_A_CHART = 12, 200, 8
 _FEW_CLASSES = 20
@@ -54,7 +54,7 @@ def write_report(
         worst = _illustrated(mistakes[:_MISTAKES_SHOWN], result, model)
     except ImageError:  # A photo that has moved since it was scored must not cost the run.
         worst = [(mistake, []) for mistake in mistakes[:_MISTAKES_SHOWN]]
-    page = _TEMPLATES.get_template("report.html").render(
+    page = _TEMPLATES.get_template("page.html").render(
         result=result,
         interval=result.interval(),
         best=best,
