@@ -1,63 +1,114 @@
 """Find what would spoil training or its scores: clashing labels, leaks and thin classes."""
 
-from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
+import numpy as np
+
+from densenet_keras.data import ties
 from densenet_keras.data.examples import SPLITS, Example, Problem, some_of
 
 _TINY_CLASS = 5
+_LISTED_IN_FULL = 3
 # The kinds of problem that can cost training an image.
 LEAVING_OUT = ("missing", "unreadable", "conflicting_labels", "duplicate_leak", "group_leak")
 
-# The row of an example, its problem, and whether it must be left out.
-Finding = tuple[int, Problem, bool]
+
+class Finding(NamedTuple):
+    row: int
+    problem: Problem
+    leaves_out: bool = True
 
 
-def sharing(values: Iterable[tuple[int, Hashable]]) -> Iterator[list[int]]:
-    """The sets of two or more rows that have the same value, other than None."""
-    rows_of = defaultdict(list)
-    for row, value in values:
-        if value is not None:
-            rows_of[value].append(row)
-    return (rows for rows in rows_of.values() if len(rows) > 1)
-
-
-def compare(examples: Sequence[Example], fingerprints: Mapping[int, bytes]) -> Iterator[Finding]:
-    """Compare the images that have been decoded, with each other and by group."""
-    rows = sorted(fingerprints)
-    for copies in sharing((row, fingerprints[row]) for row in rows):
-        yield from _conflicts(examples, copies)
-        yield from _leaks(examples, copies, "duplicate_leak")
-    for members in sharing((row, examples[row].group) for row in rows):
-        yield from _leaks(examples, members, "group_leak")
-
-
-def _conflicts(examples: Sequence[Example], copies: list[int]) -> Iterator[Finding]:
+def find_conflicts(examples: Sequence[Example], identical: np.ndarray) -> Iterator[Finding]:
     """Identical images with different labels. None is learned from; all can still be scored."""
-    with_labels = {frozenset(examples[row].labels): examples[row] for row in copies}
-    for row in copies if len(with_labels) > 1 else ():
+    for copies in ties.shared(identical):
+        for own, other, row in _disagreements(examples, copies):
+            copy = "on another row it" if other.name == own.name else f"the identical {other.name}"
+            message = (
+                f"It is labelled {_labels(own)}, but {copy} is labelled {_labels(other)}. "
+                "Training uses neither; keep the right one."
+            )
+            problem = Problem(own.name, "conflicting_labels", message)
+            yield Finding(row, problem, own.split == "train")
+
+
+def _disagreements(
+    examples: Sequence[Example], rows: list[int]
+) -> Iterator[tuple[Example, Example, int]]:
+    with_labels = {frozenset(examples[row].labels): examples[row] for row in rows}
+    for row in rows if len(with_labels) > 1 else ():
         own = examples[row]
-        other = next(e for labels, e in with_labels.items() if labels != frozenset(own.labels))
-        copy = "on another row it" if other.name == own.name else f"the identical {other.name}"
-        message = (
-            f"It is labelled {some_of(own.labels) or 'with nothing'}, but {copy} is labelled "
-            f"{some_of(other.labels) or 'with nothing'}. Training uses neither; keep the right one."
-        )
-        yield row, Problem(own.name, "conflicting_labels", message), own.split == "train"
+        yield own, next(e for key, e in with_labels.items() if key != frozenset(own.labels)), row
 
 
-def _leaks(examples: Sequence[Example], rows: list[int], kind: str) -> Iterator[Finding]:
-    """Copies or a group in several splits. They stay in the last one, so that it is unseen."""
-    last = max((examples[row] for row in rows), key=lambda example: SPLITS.index(example.split))
-    relation = f'in group "{last.group}" with' if kind == "group_leak" else "identical to"
+def _labels(example: Example) -> str:
+    return some_of(example.labels) or "with nothing"
+
+
+def find_leaks(examples: Sequence[Example], sets: np.ndarray, kind: str) -> Iterator[Finding]:
+    """Identical images or a group in several splits. They stay in the last, which is unseen."""
+    for rows in ties.shared(sets):
+        last = max((examples[row] for row in rows), key=_split_position)
+        relation = "in one group with" if kind == "group_leak" else "identical to"
+        yield from _kept_beside(last, examples, rows, kind, relation)
+
+
+def find_near_leaks(
+    examples: Sequence[Example], families: np.ndarray, gone: set[int]
+) -> Iterator[Finding]:
+    """Near copies in several splits. They stay in the last, while training can afford it.
+
+    Frames of a few videos, dealt at random, would leave it nothing. So once a class has lost half
+    of its training images, further families stay in training and leave the other splits.
+    """
+    usable = (e for row, e in enumerate(examples) if e.split == "train" and row not in gone)
+    spare = Counter(label for example in usable for label in example.labels)
+    spare = Counter({label: count // 2 for label, count in spare.items()})
+    for family in sorted(ties.shared(families), key=len):
+        rows = [row for row in family if row not in gone]
+        members = sorted((examples[row] for row in rows), key=_split_position)
+        if not rows or members[0].split == members[-1].split:
+            continue
+        cost = Counter(label for e in members if e.split == "train" for label in e.labels)
+        if is_affordable := all(count <= spare[label] for label, count in cost.items()):
+            spare.subtract(cost)
+        kept = members[-1 if is_affordable else 0]
+        yield from _kept_beside(kept, examples, rows, "near_copy_leak", "a near copy of")
+
+
+def _split_position(example: Example) -> int:
+    return SPLITS.index(example.split)
+
+
+def _kept_beside(
+    kept: Example, examples: Sequence[Example], rows: list[int], kind: str, relation: str
+) -> Iterator[Finding]:
     for row in rows:
         own = examples[row]
-        if own.split != last.split:
+        if own.split != kept.split:
             message = (
-                f"It is {relation} {last.name} in the {last.split} split, so it is left out of "
+                f"It is {relation} {kept.name} in the {kept.split} split, so it is left out of "
                 f"the {own.split} split."
             )
-            yield row, Problem(own.name, kind, message), True
+            yield Finding(row, Problem(own.name, kind, message))
+
+
+def find_learned(
+    examples: Sequence[Example], rows: Iterable[int], by_content: np.ndarray
+) -> Iterator[Finding]:
+    """Images that cannot be scored, since the model knows their answers."""
+    for row in rows:
+        if by_content[row]:
+            kind, message = "learned", "The model has learned it or a copy, so it is not scored."
+        else:
+            kind = "learned_group"
+            message = (
+                "The model has learned images of its group, so it is not scored. If the ids only "
+                "happen to agree, pass --group-column none."
+            )
+        yield Finding(row, Problem(examples[row].name, kind, message))
 
 
 def find_weak_classes(training_counts: Mapping[str, int]) -> Iterator[Problem]:
@@ -70,7 +121,19 @@ def find_weak_classes(training_counts: Mapping[str, int]) -> Iterator[Problem]:
             )
             yield Problem(name, "tiny_class", message)
     names = list(training_counts)
-    for positions in sharing((index, name.casefold()) for index, name in enumerate(names)):
+    for positions in ties.shared(ties.numbered(name.casefold() for name in names)):
         alike = [names[index] for index in positions]
         message = f"{some_of(alike)} count as different classes. Spell them alike if they are one."
         yield Problem(alike[0], "similar_classes", message)
+
+
+def summarise(problems: Iterable[Problem]) -> list[str]:
+    """A line for each problem, or for a kind that repeats, one line with a count."""
+    of_kind = defaultdict(list)
+    for problem in problems:
+        of_kind[problem.kind].append(f"{problem.file}: {problem.message}")
+    lines = []
+    for kind, found in of_kind.items():
+        grouped = [f"{len(found):,} problems of the kind {kind}, such as {found[0]}"]
+        lines += found if len(found) <= _LISTED_IN_FULL else grouped
+    return lines

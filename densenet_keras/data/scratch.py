@@ -7,6 +7,7 @@ import shutil
 import tempfile
 import threading
 import weakref
+from collections.abc import Sequence
 from pathlib import Path
 from typing import IO
 
@@ -39,6 +40,11 @@ class Scratch:
         fits = size <= _SHARE_OF_FREE_DISK * shutil.disk_usage(folder).free
         return cls.on_disk(folder) if fits else None
 
+    @classmethod
+    def for_bytes(cls, size: int, folder: str | os.PathLike | None) -> "Scratch":
+        """As `with_room_for`, for what must be kept however full the disk is."""
+        return cls.with_room_for(size, folder) or cls.on_disk(Path(folder) if folder else None)
+
     def append(self, data: bytes) -> int:
         """Store the bytes, and return where they start."""
         with self._lock:
@@ -53,3 +59,10 @@ class Scratch:
 
     def read_array(self, start: int, shape: tuple[int, ...]) -> np.ndarray:
         return np.frombuffer(self.read(start, math.prod(shape)), np.uint8).reshape(shape)
+
+    def read_arrays(self, rows: Sequence[int] | np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+        """Some of the uint8 arrays, by position, where all that were stored have one shape."""
+        batch, size = np.empty((len(rows), *shape), np.uint8), math.prod(shape)
+        for index, row in enumerate(rows):
+            batch[index] = self.read_array(int(row) * size, shape)
+        return batch

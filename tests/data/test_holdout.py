@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from densenet_keras.data import load_dataset
-from densenet_keras.data.findings import sharing
-from densenet_keras.data.holdout import choose_held_out
+from densenet_keras.data.old_findings import sharing
+from densenet_keras.data.old_holdout import choose_held_out
 from densenet_keras.errors import InputError
 from tests.data.layouts import contents, write_classes, write_images
 
@@ -125,7 +125,7 @@ def test_other_data_with_the_same_names_is_not_split(tmp_path, saved):
 
 def test_a_split_file_that_cannot_be_used(tmp_path, saved):
     data = load_dataset(tmp_path / "photos")
-    saved.write_text(saved.read_text().replace('"format_version": 1', '"format_version": 9'))
+    saved.write_text(saved.read_text().replace('"format_version": 2', '"format_version": 9'))
     with pytest.raises(InputError, match="Upgrade"):
         data.restore_split(saved)
     saved.write_text("{")
