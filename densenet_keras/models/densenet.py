@@ -5,11 +5,19 @@ from typing import Unpack
 
 import keras
 
-from densenet_keras.catalog.names import IMAGENET_DENSENETS, units_per_block
+from densenet_keras.catalog.families import IMAGENET_DENSENETS, units_per_block
 from densenet_keras.errors import InputError
 from densenet_keras.models.assembly import ModelOptions, Stem, assemble
 from densenet_keras.models.dense_layers import DenseBlock, Transition
 from densenet_keras.models.layers import NORM_EPSILON, Tensor, convolve, imagenet_stem
+
+# torchvision's and timm's names. Our block owns the norm that follows it.
+_LAYER_NAMES = {
+    r"features\.(conv|norm)0": r"stem_\1",
+    r"features\.denseblock(\d)\.denselayer(\d+)\.(\w+)": r"block\1_layer\2_\3",
+    r"features\.transition(\d)\.norm": r"block\1_norm",
+    r"features\.transition(\d)\.conv": r"transition\1_conv",
+}
 
 
 def DenseNet(
@@ -43,7 +51,7 @@ def DenseNet(
             a CPU, and nothing on a GPU.
         epsilon: What batch normalisation adds to the variance.
         **options: `include_top`, `weights`, `input_shape`, `pooling`, `classes` (a count or the
-            names), `classifier_activation` and `name`.
+            names), `classifier_activation`, `name`, `mean` and `std`.
     """
     if depth is not None and blocks is None:
         blocks = (units_per_block(depth, 6 if bottleneck else 3, 4),) * 3
@@ -77,12 +85,13 @@ def DenseNet(
             )(x)
         return x
 
-    names = {shape: name for name, shape in IMAGENET_DENSENETS.items()}
+    names = {shape: f"densenet{n}" for n, shape in IMAGENET_DENSENETS.items()}
     return assemble(
         body,
         family="densenet",
         stem=stem,
         smallest_side=2 ** (len(blocks) + (1 if stem == "imagenet" else -1)),
         network=names.get((tuple(blocks), growth_rate), "densenet"),
+        layer_names=_LAYER_NAMES | {r"features\.norm5": f"block{len(blocks)}_norm"},
         **options,
     )

@@ -6,7 +6,8 @@ from math import prod
 import keras
 import tensorflow as tf
 from keras.ops import shape
-from tensorflow.python.util._pywrap_util_port import IsMklEnabled
+
+from densenet_keras import private_api, processor
 
 _UNIT_STRIDES = [1, 1, 1, 1]
 _SLIDING = {"strides": _UNIT_STRIDES, "padding": "SAME"}
@@ -16,9 +17,14 @@ def available() -> bool:
     return keras.backend.backend() == "tensorflow"
 
 
+def has_bfloat16() -> bool:
+    """Whether TensorFlow runs bfloat16 faster than float32 on this processor."""
+    return processor.has_bfloat16() and private_api.onednn_is_on()
+
+
 def suits_cpu_forms(x: tf.Tensor) -> bool:
     """Whether to use the forms tuned for CPUs. GPUs, XLA and half precision get plain ops."""
-    compiled = tf.__internal__.get_enclosing_xla_context() is not None
+    compiled = private_api.inside_xla()
     return x.dtype == tf.float32 and not compiled and not tf.config.get_visible_devices("GPU")
 
 
@@ -75,7 +81,7 @@ def never_alone(convolution: Callable[[tf.Tensor], tf.Tensor], x: tf.Tensor) -> 
     Given one image and a kernel that is not a constant, oneDNN picks a reference loop that is
     some 300 times slower.
     """
-    if x.shape[0] not in (1, None) or not (IsMklEnabled() and suits_cpu_forms(x)):
+    if x.shape[0] not in (1, None) or not (private_api.onednn_is_on() and suits_cpu_forms(x)):
         return convolution(x)
     images = tf.shape(x)[0]
     repeated = tf.tile(x, (1 + tf.cast(images == 1, tf.int32), 1, 1, 1))

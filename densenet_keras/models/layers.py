@@ -15,7 +15,7 @@ from densenet_keras.spec import ModelSpec
 
 Tensor = Any
 # Calls a layer on a tensor. Callers pass their own to copy, fold or count a network.
-Apply = Callable[[keras.Layer, Tensor], Tensor]
+Apply = Callable[..., Tensor]
 
 register = keras.saving.register_keras_serializable(package="densenet_keras")
 
@@ -29,6 +29,35 @@ class Composite(keras.Layer):
 
     def textbook(self, x: Tensor, apply: Apply) -> Tensor:
         raise NotImplementedError
+
+
+class SelfFolding(Composite):
+    """A composite whose fast form runs on weights that are first combined with each other."""
+
+    def fused_weights(self) -> Any:
+        """A nest of float32 tensors, computed from the variables."""
+        raise NotImplementedError
+
+    def fused(self, x: tf.Tensor, weights: Any) -> tf.Tensor:
+        raise NotImplementedError
+
+    def call(self, x: tf.Tensor) -> tf.Tensor:
+        return self.fused(x, self._fused_weights_as(x.dtype))
+
+    def folded(self, x: tf.Tensor) -> tf.Tensor:
+        """The output, in a graph that holds today's weights as constants."""
+        return self.fused(x, self.constants(x.dtype))
+
+    def constants(self, dtype: Any) -> Any:
+        with tf.init_scope():
+            return tf.nest.map_structure(lambda w: w.numpy(), self._fused_weights_as(dtype))
+
+    def _fused_weights_as(self, dtype: Any) -> Any:
+        return tf.nest.map_structure(lambda weight: tf.cast(weight, dtype), self.fused_weights())
+
+
+def as_float32(x: keras.Variable | tf.Tensor) -> tf.Tensor:
+    return tf.cast(tf.convert_to_tensor(x), tf.float32)
 
 
 @register

@@ -1,22 +1,21 @@
-"""Models by name."""
+"""Models by name, or from a checkpoint alone."""
 
-from collections.abc import Callable
-from typing import Any
+from itertools import count, takewhile
+from os import PathLike
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any, Unpack
 
 import keras
 
-from densenet_keras.catalog import parse_name
-from densenet_keras.models.densenet import DenseNet
-from densenet_keras.models.fractalnet import FractalNet
-from densenet_keras.models.msdnet import MSDNet
-from densenet_keras.models.resnet import ResNet
+from densenet_keras.catalog import FAMILIES, parse_name
+from densenet_keras.errors import InputError
+from densenet_keras.models.assembly import TopAndInput, WeightsSource
+from densenet_keras.models.checkpoints import Checkpoint, read_checkpoint
 
-Builder = Callable[..., keras.Model]
-_BUILDERS: dict[str, Builder] = {
-    "DenseNet": DenseNet,
-    "ResNet": ResNet,
-    "FractalNet": FractalNet,
-    "MSDNet": MSDNet,
+# Importing the builders also registers their layers, which Keras needs to open a saved model.
+_BUILDERS = {
+    family.name: resolve_name(f"densenet_keras.models.{family.builder}") for family in FAMILIES
 }
 
 
@@ -28,24 +27,88 @@ def create_model(name: str, /, **options: Any) -> keras.Model:
     >>> create_model("resnet50", weights="imagenet", include_top=False)
     """
     network, _, tag = name.lower().partition(".")
-    builder, arguments = parse_name(network)
-    return _BUILDERS[builder](**{"name": network, "weights": tag or None, **arguments, **options})
+    family, arguments = parse_name(network)
+    arguments = {"name": network, "weights": tag or None, **arguments, **options}
+    return _BUILDERS[family.name](**arguments)
 
 
-def _builder(depth: int, default_weights: str | None = "imagenet") -> Builder:
-    def build(*, weights: str | None = default_weights, **options: Any) -> keras.Model:
-        return create_model(f"densenet{depth}", weights=weights, **options)
+def from_checkpoint(path: str | PathLike[str], **options: Unpack[TopAndInput]) -> keras.Model:
+    """The DenseNet or ResNet in a checkpoint of torchvision's or timm's layout, with its weights.
 
-    build.__name__ = build.__qualname__ = f"DenseNet{depth}"
-    build.__doc__ = f"""Build DenseNet-{depth}, which takes RGB in 0-255. Options: see `DenseNet`.
-
-    >>> DenseNet{depth}(classes=["cat", "dog"])
+    >>> from_checkpoint("chexnet.pth.tar", classes=findings, classifier_activation="sigmoid")
     """
-    return build
+    if not Path(path).is_file():
+        raise InputError(f"There is no file {path}. Give a .safetensors or .pth checkpoint.")
+    checkpoint = read_checkpoint(Path(path))
+    return _BUILDERS[checkpoint.family](**_architecture(checkpoint), weights=checkpoint, **options)
 
 
-DenseNet121 = _builder(121)
-DenseNet161 = _builder(161)
-DenseNet169 = _builder(169)
-DenseNet201 = _builder(201)
-DenseNet264 = _builder(264, default_weights=None)
+def _architecture(checkpoint: Checkpoint) -> dict[str, Any]:
+    def blocks(pattern: str) -> tuple[int, ...]:
+        return tuple(takewhile(bool, (checkpoint.count(pattern.format(n)) for n in count(1))))
+
+    if checkpoint.family == "densenet":
+        return {
+            "blocks": blocks(r"features\.denseblock{}\.denselayer\d+\.conv2\.weight"),
+            "growth_rate": len(checkpoint.body["features.conv0.weight"]) // 2,
+        }
+    if checkpoint.family == "resnet":
+        bottleneck = "layer1.0.conv3.weight" in checkpoint.body
+        return {"blocks": blocks(r"layer{}\.\d+\.conv1\.weight"), "bottleneck": bottleneck}
+    return {}
+
+
+class DenseNetOptions(TopAndInput, total=False):
+    dropout: float
+    memory_efficient: bool | None
+    epsilon: float
+
+
+def DenseNet121(
+    *, weights: WeightsSource = "imagenet", **options: Unpack[DenseNetOptions]
+) -> keras.Model:
+    """Build DenseNet-121, which takes RGB in 0-255. `DenseNet` describes the options.
+
+    >>> DenseNet121(classes=["cat", "dog"])
+    """
+    return create_model("densenet121", weights=weights, **options)
+
+
+def DenseNet161(
+    *, weights: WeightsSource = "imagenet", **options: Unpack[DenseNetOptions]
+) -> keras.Model:
+    """Build DenseNet-161, which takes RGB in 0-255. `DenseNet` describes the options.
+
+    >>> DenseNet161(classes=["cat", "dog"])
+    """
+    return create_model("densenet161", weights=weights, **options)
+
+
+def DenseNet169(
+    *, weights: WeightsSource = "imagenet", **options: Unpack[DenseNetOptions]
+) -> keras.Model:
+    """Build DenseNet-169, which takes RGB in 0-255. `DenseNet` describes the options.
+
+    >>> DenseNet169(classes=["cat", "dog"])
+    """
+    return create_model("densenet169", weights=weights, **options)
+
+
+def DenseNet201(
+    *, weights: WeightsSource = "imagenet", **options: Unpack[DenseNetOptions]
+) -> keras.Model:
+    """Build DenseNet-201, which takes RGB in 0-255. `DenseNet` describes the options.
+
+    >>> DenseNet201(classes=["cat", "dog"])
+    """
+    return create_model("densenet201", weights=weights, **options)
+
+
+def DenseNet264(
+    *, weights: WeightsSource = None, **options: Unpack[DenseNetOptions]
+) -> keras.Model:
+    """Build DenseNet-264, which takes RGB in 0-255. `DenseNet` describes the options.
+
+    >>> DenseNet264(classes=["cat", "dog"])
+    """
+    return create_model("densenet264", weights=weights, **options)

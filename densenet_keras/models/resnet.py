@@ -8,7 +8,7 @@ from typing import Literal, Unpack
 import keras
 from keras import layers
 
-from densenet_keras.catalog.names import IMAGENET_RESNETS
+from densenet_keras.catalog.families import IMAGENET_RESNETS
 from densenet_keras.errors import InputError
 from densenet_keras.models.assembly import ModelOptions, Stem, assemble
 from densenet_keras.models.layers import (
@@ -21,6 +21,16 @@ from densenet_keras.models.layers import (
 )
 
 Shortcut = Literal["projection", "zero-padded", "none"]
+
+# torchvision's and timm's names.
+_LAYER_NAMES = {
+    r"conv1": "stem_conv",
+    r"bn1": "stem_norm",
+    r"layer(\d)\.(\d+)\.conv(\d)": r"block\1_unit\2_conv\3",
+    r"layer(\d)\.(\d+)\.bn(\d)": r"block\1_unit\2_norm\3",
+    r"layer(\d)\.(\d+)\.downsample\.0": r"block\1_unit\2_shortcut_conv",
+    r"layer(\d)\.(\d+)\.downsample\.1": r"block\1_unit\2_shortcut_norm",
+}
 
 
 @dataclass(frozen=True)
@@ -147,6 +157,7 @@ def ResNet(
         stem=stem,
         smallest_side=32 if stem == "imagenet" else 4,
         network=f"resnet{depths.get((tuple(blocks), bottleneck), '')}",
+        layer_names=_LAYER_NAMES,
         longest_path=16 * sum(blocks),
         **options,
     )
