@@ -1,57 +1,16 @@
 """Fine-tune a DenseNet on your own images and serve it.
 
-Names are imported on first use, so that the CLI and the REST client start without TensorFlow.
+`__init__.pyi` lists the public names. Each is imported on first use, so that the command line and
+the client start without TensorFlow.
 """
 
-from importlib import import_module
-from typing import Any
+import os
 
-__version__ = "0.2.0"
+import lazy_loader
 
-_PUBLIC_NAMES = {
-    "client": ["Client"],
-    "data": ["load_dataset", "write_digits"],
-    "errors": ["DenseNetKerasError", "InputError"],
-    "evaluation": ["evaluate"],
-    "experiments": ["degradation", "error_against_cost", "published_errors"],
-    "analyses": ["connectivity", "feature_reuse", "gradient_sizes", "reuse_observations"],
-    "report": ["grad_cam", "mistakes", "write_report"],
-    "exporting": ["adaptive", "export"],
-    "inference": ["predict"],
-    "models": [
-        "DenseNet",
-        "DenseNet121",
-        "DenseNet161",
-        "DenseNet169",
-        "DenseNet201",
-        "DenseNet264",
-        "FractalNet",
-        "MSDNet",
-        "ResNet",
-        "at_exit",
-        "class_names_of",
-        "create_model",
-        "feature_maps",
-        "from_keras_applications",
-        "load_model",
-        "multiply_adds",
-        "name_classes",
-        "to_stock_layers",
-    ],
-    "catalog": ["list_models"],
-    "server": ["Server"],
-    "training": ["fine_tune", "get_strategy"],
-}
-_MODULE_OF = {name: module for module, names in _PUBLIC_NAMES.items() for name in names}
+__version__ = "0.3.0"
 
-__all__ = sorted(_MODULE_OF)
+# TensorFlow would otherwise take all of a GPU's memory, and leave none for the next command.
+os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
 
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULE_OF:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return __all__
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -3,10 +3,10 @@
 tests/test_private_api.py has a test for each, and requirements.txt bounds both libraries' versions.
 """
 
+import sys
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any
-
-import tensorflow as tf
 
 
 def sublayers(layer: Any) -> list[Any]:
@@ -30,6 +30,18 @@ def call_that_made(tensor: Any) -> Any:
     return operation._inbound_nodes[index]
 
 
+def import_tensorflow_without_keras() -> Any:
+    """TensorFlow imports Keras only to register its optimisers, which takes two seconds."""
+    if "keras" in sys.modules or "tensorflow" in sys.modules:
+        return import_module("tensorflow")
+    # None makes the import fail, which TensorFlow allows for.
+    sys.modules["keras.src.optimizers"] = None  # type: ignore[assignment]
+    try:
+        return import_module("tensorflow")
+    finally:
+        del sys.modules["keras.src.optimizers"]
+
+
 def onednn_is_on() -> bool:
     from tensorflow.python.util._pywrap_util_port import IsMklEnabled
 
@@ -38,11 +50,15 @@ def onednn_is_on() -> bool:
 
 def inside_xla() -> bool:
     """Whether the function that is being traced will be compiled by XLA."""
+    import tensorflow as tf
+
     return tf.__internal__.get_enclosing_xla_context() is not None
 
 
 def never_inlined(function: Callable) -> Any:
     """A `tf.function` that stays a call, so that Grappler optimises it once."""
+    import tensorflow as tf
+
     return tf.function(function, autograph=False, experimental_attributes={"_noinline": True})
 
 

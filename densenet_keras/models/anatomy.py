@@ -41,11 +41,16 @@ def replay(model: keras.Model, inputs: Any, call: Callable[..., Any]) -> Any:
     return private_api.run_graph(graph_of(model), inputs, call)
 
 
-def replay_flat(model: keras.Model, inputs: Any, call: Callable[..., Any]) -> Any:
-    """As `replay`, with nested models and our composite layers spelled out in stock layers."""
+def replay_flat(
+    model: keras.Model, inputs: Any, call: Callable[..., Any], whole: type | tuple[type, ...] = ()
+) -> Any:
+    """As `replay`, with nested models and our composite layers spelled out in stock layers.
+
+    Layers of the kind `whole` are handed to `call` as they are.
+    """
 
     def step(operation: Any, *arguments: Any, **keywords: Any) -> Any:
-        if isinstance(operation, Composite):
+        if isinstance(operation, Composite) and not isinstance(operation, whole):
             return operation.textbook(arguments[0], step)
         if isinstance(operation, keras.Model):
             return replay(operation, arguments[0], step)

@@ -10,7 +10,7 @@ from densenet_keras.models.classifier import read_spec
 
 
 def multiply_adds(model: keras.Model) -> int:
-    """The multiply-adds of the convolutions and dense layers for one image, in textbook form.
+    """The multiply-adds of the convolutions, dense layers and attention for one image.
 
     >>> multiply_adds(create_model("resnet-20"))  # 40,551,040
     """
@@ -19,7 +19,7 @@ def multiply_adds(model: keras.Model) -> int:
 
 def last_maps_size(model: keras.Model) -> tuple[int, ...]:
     """The height and width of the last convolution's maps."""
-    return next(maps for _, maps in reversed(_kernels_and_maps(model)) if maps)
+    return next(maps for _, maps in reversed(_kernels_and_maps(model)) if len(maps) == 2)
 
 
 def _kernels_and_maps(model: keras.Model) -> list[tuple[tuple[int, ...], tuple[int, ...]]]:
@@ -28,7 +28,11 @@ def _kernels_and_maps(model: keras.Model) -> list[tuple[tuple[int, ...], tuple[i
     def call(operation: Any, *arguments: Any, **keywords: Any) -> Any:
         # Calling the layer itself would add to its record of calls, which its `output` reads.
         outputs = operation.compute_output_spec(*arguments, **keywords)
-        if hasattr(operation, "kernel"):
+        if isinstance(operation, keras.layers.MultiHeadAttention):
+            # For each token: four projections, then its scores and its sum over all tokens.
+            tokens, width = outputs.shape[1:]
+            found.append(((4 * width + 2 * tokens, width), (tokens,)))
+        elif hasattr(operation, "kernel") and len(operation.kernel.shape) > 1:
             found.append((operation.kernel.shape, outputs.shape[1:-1]))
         return outputs
 

@@ -16,11 +16,10 @@ from densenet_keras.models.anatomy import (
     call_for_inference,
     preprocessing_of,
     replay,
-    spec_of,
-    update_spec,
     weighted_layers,
 )
-from densenet_keras.models.assembly import IMAGENET_MEAN, IMAGENET_STD, label_spec
+from densenet_keras.models.assembly import IMAGENET_MEAN, IMAGENET_STD
+from densenet_keras.models.classifier import name_classes, read_spec
 from densenet_keras.models.densenet import DenseNet
 from densenet_keras.models.layers import Tensor
 from densenet_keras.models.rebuilding import call_copy
@@ -81,14 +80,11 @@ def from_keras_applications(
 
     converted = keras.Model(backbone.input, replay(model, [None], call), name=backbone.name)
     # keras.utils.image_dataset_from_directory resizes the whole image, bilinearly.
-    image = replace(spec_of(converted).image, interpolation="bilinear")
-    update_spec(converted, image=image, weights="trained")
+    spec = read_spec(converted)
+    image, labels = replace(spec.image, interpolation="bilinear"), replace(spec.labels, named=False)
+    preprocessing_of(converted).spec = replace(spec, image=image, labels=labels, weights="trained")
     if class_names is not None:
-        if (outputs := converted.output.shape[-1]) != len(class_names):
-            raise InputError(
-                f"The model has {outputs} outputs, but {len(class_names)} class names."
-            )
-        update_spec(converted, labels=label_spec(class_names))
+        name_classes(converted, class_names)
     return converted
 
 

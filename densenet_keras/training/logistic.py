@@ -53,7 +53,9 @@ class Logistic:
             kernel, gradient, loss = solution[:-1] * scale[:, None], np.zeros_like(solution), 0.0
             for part in parts:
                 centred = features[part] - centre
-                losses, errors = _cross_entropy(task, centred @ kernel + solution[-1], targets[part])
+                losses, errors = _cross_entropy(
+                    task, centred @ kernel + solution[-1], targets[part]
+                )
                 errors *= shares[part]
                 loss += float(losses @ shares[part, 0])
                 gradient[:-1] += centred.T @ errors
