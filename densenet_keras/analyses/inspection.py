@@ -5,11 +5,12 @@ import numpy as np
 import tensorflow as tf
 
 from densenet_keras.errors import InputError
-from densenet_keras.models import at_exit, open_model
-from densenet_keras.models.anatomy import all_layers, as_input, find_head
+from densenet_keras.models import ModelSource, at_exit
+from densenet_keras.models.anatomy import all_layers, as_input
+from densenet_keras.models.classifier import Classifier, open_network
 from densenet_keras.models.dense_layers import DenseBlock, Transition
-from densenet_keras.models.loading import ModelSource
 from densenet_keras.models.rebuilding import to_stock_layers
+from densenet_keras.private_api import call_that_made
 
 
 def _dense_blocks(model: keras.Model) -> list[DenseBlock]:
@@ -27,7 +28,7 @@ def connectivity(model: ModelSource) -> dict[str, np.ndarray]:
     """
     return {
         block.name: np.triu(np.tile(_source_widths(block)[:-1, None], block.length))
-        for block in _dense_blocks(open_model(model))
+        for block in _dense_blocks(open_network(model)[0])
     }
 
 
@@ -41,22 +42,34 @@ def feature_reuse(model: ModelSource) -> dict[str, np.ndarray]:
     This is figure 5 of the DenseNet paper. Row 0 is the block's input, and the last column the
     transition or the classifier. Pairs with no connection are NaN.
     """
-    model = open_model(model)
+    model = open_network(model)[0]
     transitions = {t.name: t.conv for t in all_layers(model) if isinstance(t, Transition)}
     matrices = {}
     for block in _dense_blocks(model):
-        after = transitions.get(block.name.replace("block", "transition")) or find_head(model)
-        readers = block.convs[:: 2 if block.bottleneck else 1]
+        kernels = [conv.kernel.numpy() for conv in block.convs[:: 2 if block.bottleneck else 1]]
         ends = np.cumsum(_source_widths(block))
-        if after is not None and after.kernel.shape[-2] == ends[-1]:
-            readers = [*readers, after]
+        transition = transitions.get(block.name.replace("block", "transition"))
+        closing = transition.kernel.numpy() if transition else _classifier_kernel(model)
+        if closing is not None and closing.shape[-2] == ends[-1]:
+            kernels.append(closing)
         matrix = np.full((block.length + 1, block.length + 1), np.nan)
-        for column, reader in enumerate(readers):
-            kernel = np.abs(reader.kernel.numpy())
-            sources = np.split(kernel, ends[:column], axis=-2)
+        for column, kernel in enumerate(kernels):
+            sources = np.split(np.abs(kernel), ends[:column], axis=-2)
             matrix[: column + 1, column] = [source.mean() for source in sources]
         matrices[block.name] = matrix
     return matrices
+
+
+def _classifier_kernel(model: keras.Model) -> np.ndarray | None:
+    """The head's weights on the last block, which come last where it reads several blocks."""
+    try:
+        head = Classifier.of(model).head
+    except InputError:  # A backbone.
+        return None
+    feeding, kernel = call_that_made(head.input), head.kernel.numpy()
+    if isinstance(feeding.operation, keras.layers.Concatenate):
+        return kernel[-feeding.input_tensors[-1].shape[-1] :]
+    return kernel
 
 
 def gradient_sizes(

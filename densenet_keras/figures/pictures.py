@@ -5,11 +5,12 @@ from textwrap import wrap
 from typing import TYPE_CHECKING
 
 from matplotlib.figure import Figure
-from PIL import Image, ImageOps
+from PIL import Image
 
 from densenet_keras.errors import InputError
 from densenet_keras.figures.canvas import WIDTH, Canvas
-from densenet_keras.images import ImageSource, read_pixels
+from densenet_keras.images import ImageSource, upright_size, white_level
+from densenet_keras.images.reading import preview
 
 if TYPE_CHECKING:
     from densenet_keras.report import HeatMap
@@ -33,9 +34,10 @@ def gallery(
     texts = [_wrapped(str(text), int(side * _LETTERS_AN_INCH)) for text in captions]
     lines = max((text.count("\n") + 1 for text in texts), default=0)
     figure = Canvas(rows * (side + lines * _LINE_INCHES), side * columns)
+    white = white_level(image for image in images if not hasattr(image, "draw"))
     for index, image in enumerate(images):
         axes = figure.add_subplot(rows, columns, index + 1, xticks=[], yticks=[])
-        axes.imshow(_picture(image))
+        axes.imshow(_picture(image, white))
         axes.spines[:].set_color("#d5dbe1")
         if texts:  # A class name with dollar signs is not a formula.
             axes.set_xlabel(texts[index], size=9, parse_math=False)
@@ -46,8 +48,7 @@ def _wrapped(text: str, width: int) -> str:
     return "\n".join(part for line in text.splitlines() for part in wrap(line, width))
 
 
-def _picture(image: "ImageSource | HeatMap") -> Image.Image:
+def _picture(image: "ImageSource | HeatMap", white: int | None) -> Image.Image:
     if hasattr(image, "draw"):
         return image.draw(_LONGEST_SIDE)
-    photo = Image.fromarray(read_pixels(image))
-    return ImageOps.contain(photo, (min(_LONGEST_SIDE, max(photo.size)),) * 2)
+    return preview(image, min(_LONGEST_SIDE, max(upright_size(image))), white)

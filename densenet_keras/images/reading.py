@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image
 
 from densenet_keras.images import colour, depth, geometry
-from densenet_keras.images.opening import ImageSource, Opened, opened
+from densenet_keras.images.opening import ImageSource, Opened, opened, upright_size
 from densenet_keras.spec import ImageSpec
 
 _RESAMPLING = {"bicubic": Image.Resampling.BICUBIC, "bilinear": Image.Resampling.BILINEAR}
@@ -31,6 +31,15 @@ def read_pixels(
         white = white or (spec.white if spec else None)
         image = _fitted(picture, spec, white) if spec else _upright(picture, white)
         return np.array(image.convert("RGB"))
+
+
+def preview(source: ImageSource, longest_side: int | None, white: int | None = None) -> Image.Image:
+    """An image to look at: upright RGB in its own shape, scaled to `longest_side` if given."""
+    if longest_side is None:
+        return Image.fromarray(read_pixels(source, white=white))
+    size = upright_size(source)
+    height, width = (max(1, round(side * longest_side / max(size))) for side in size)
+    return Image.fromarray(read_pixels(source, ImageSpec(height, width, white=white)))
 
 
 def servable_bytes(source: ImageSource) -> bytes:

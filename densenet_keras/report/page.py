@@ -1,167 +1,177 @@
 """One self-contained HTML page about a model and the images it was scored on."""
 
-import base64
-import io
 import json
+import os
+import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import takewhile
-from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import keras
-import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from PIL import Image, ImageOps
-from sklearn.metrics import roc_curve
+from markupsafe import Markup
 
 from densenet_keras.data import Problem
-from densenet_keras.errors import ImageError
+from densenet_keras.errors import InputError
 from densenet_keras.evaluation import Evaluation
-from densenet_keras.evaluation.calibration import calibration_error, reliability, untempered
-from densenet_keras.images import read_pixels
-from densenet_keras.report import findings
-from densenet_keras.report.charts import Chart, chart
-from densenet_keras.report.heat_maps import grad_cam
+from densenet_keras.evaluation.display import Table
+from densenet_keras.report import charts, findings
+from densenet_keras.report.cards import MOST_ILLUSTRATED, cards_for
 
-_MISTAKES_SHOWN, _ROWS_SHOWN, _CURVES_IN_A_CHART = 12, 200, 8
-_FEW_CLASSES = 20
-_THUMBNAIL_SIDE = 224
-# The template is a package file; users' names are only ever values in it, and are escaped.
-_TEMPLATES = Environment(
-    loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined
+if TYPE_CHECKING:
+    from densenet_keras.models import ModelSource
+
+# How every release's report starts. Keep the template in step with it.
+_REPORT_START = re.compile(
+    rb"\s*<!doctype html>.*img-src data:; style-src 'unsafe-inline'\">\s*"
+    rb"<title>(Accuracy|Mean AUROC) ",
+    re.DOTALL,
 )
+_RIGHT_TO_LEFT = "\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc"
+_RIGHT_TO_LEFT_WORDS = re.compile(f"([{_RIGHT_TO_LEFT}]+(?:[ \u200c\u200d]+[{_RIGHT_TO_LEFT}]+)*)")
+
+
+class Teaching(NamedTuple):
+    """What learning from unlabelled photos gained. The scores are on the validation images."""
+
+    teacher: str
+    # How many unlabelled photos there were, and how many were taught on.
+    pool: int
+    used: int
+    teacher_score: float | None
+    untaught_score: float | None
+    taught_score: float | None
 
 
 def write_report(
     result: Evaluation,
-    path: str | PathLike[str],
-    model: keras.Model | None = None,
+    path: str | os.PathLike[str],
+    model: "ModelSource | None" = None,
     *,
     problems: Sequence[Problem] = (),
     history: Sequence[Mapping[str, Any]] = (),
     best: Mapping[str, Any] | None = None,
     settings: Mapping[str, Any] | None = None,
+    model_name: str = "",
+    reading: str = "",
+    class_counts: Mapping[str, Mapping[str, int]] | None = None,
+    notes: Sequence[str] = (),
+    unseen_training: Evaluation | None = None,
+    teaching: Teaching | None = None,
 ) -> None:
     """Write the report of an evaluation. With the Keras `model`, mistakes get heat maps.
 
     >>> write_report(evaluate(model, data), "report.html", model)
 
-    `fine_tune` adds the rest: the data's problems, the epochs, the one kept, and the settings.
+    It replaces an earlier report, and no other file. `fine_tune` fills in the keywords.
+    `class_counts` is by split and then by class. `unseen_training` evaluates the training images
+    with heads that did not see them, and is searched for wrong labels.
     """
+    require_report_path(path)
+    classifier = None
+    if model is not None:
+        from densenet_keras.models import open_classifier
+
+        classifier = open_classifier(model)
+        model_name = model_name or str(classifier.origin or "")
     mistakes = findings.mistakes(result)
-    try:
-        worst = _illustrated(mistakes[:_MISTAKES_SHOWN], result, model)
-    except ImageError:  # A photo that has moved since it was scored must not cost the run.
-        worst = [(mistake, []) for mistake in mistakes[:_MISTAKES_SHOWN]]
+    searched = [(result, mistakes)]
+    if unseen_training is not None:
+        searched.append((unseen_training, findings.mistakes(unseen_training)))
+    classes, sensitivity, _, *subgroups = result.tables()
+    weakest = {name: classes.rows[name] for name in findings.weakest_first(result)}
     page = _TEMPLATES.get_template("page.html").render(
         result=result,
-        interval=result.interval(),
+        model_name=model_name or (settings or {}).get("model"),
+        notes=list(dict.fromkeys([*result.remarks(), *notes])),
+        teaching=teaching,
+        classes=classes,
+        weakest=Table(classes.index, weakest),
+        confusions=None if result.labels.multi_label else findings.Confusions.of(result),
+        sensitivity=sensitivity,
+        subgroups=subgroups,
+        roc_curves=charts.roc_curves(result),
+        calibration=charts.calibration(result),
+        mistakes=cards_for(mistakes, result, classifier, with_heat_maps=True),
+        most_illustrated=MOST_ILLUSTRATED,
+        doubtful=[
+            (one, cards_for([m for m in found if m.looks_mislabelled], one, classifier))
+            for one, found in searched
+        ],
+        doubtful_below=findings.DOUBTFUL_BELOW,
+        folder=_shared_folder([file for one, _ in searched for file in one.files]),
+        learning_curves=charts.learning_curves(result, history, best or {}) if history else [],
         best=best,
-        classes=_classes(result),
-        few_classes=_FEW_CLASSES,
-        folder=_shared_folder(result.files),
-        learning_curves=_learning_curves(history),
-        confusion=None if result.labels.multi_label else _confusion(result),
-        roc_curves=_roc_curves(result) if result.labels.multi_label else [],
-        calibration=_calibration(result, (best or {}).get("temperature")),
-        mistake_count=len(mistakes),
-        worst=worst,
-        doubtful=[mistake for mistake in mistakes if mistake.looks_mislabelled],
-        problems=problems,
-        rows_shown=_ROWS_SHOWN,
+        reading=reading,
+        class_counts=_counts_table(class_counts or {}),
+        problems=_by_kind(problems, result.unreadable),
         settings=settings,
         settings_text=json.dumps(settings, indent=2, ensure_ascii=False),
     )
     Path(path).write_text(page, "utf-8", errors="replace")
 
 
-def _shared_folder(files: Sequence[str]) -> str:
-    levels = zip(*(file.split("/")[:-1] for file in files), strict=False)
-    return "".join(f"{names[0]}/" for names in takewhile(lambda n: len(set(n)) == 1, levels))
-
-
-def _learning_curves(history: Sequence[Mapping[str, Any]]) -> list[Chart]:
-    history = [epoch for epoch in history if epoch["phase"] != "final head"]
-
-    def curves(y_label: str, **figures: str) -> list[Chart]:
-        lines = {
-            name: ([epoch["epoch"] for epoch in known], [epoch[figure] for epoch in known])
-            for figure, name in figures.items()
-            if (known := [epoch for epoch in history if figure in epoch])
-        }
-        return [chart("epoch", y_label, lines)] if lines else []
-
-    return [
-        *curves("loss", loss="training (smoothed labels)", val_loss="validation"),
-        *curves("score", val_accuracy="validation accuracy", val_mean_auroc="validation AUROC"),
-    ]
-
-
-def _classes(result: Evaluation) -> list[tuple[str, dict[str, Any]]]:
-    """Each class's figures. Where they are too many to read through, the weakest come first."""
-    rows = list(result.per_class.items())
-    if len(rows) <= _FEW_CLASSES:
-        return rows
-    return sorted(rows, key=lambda row: np.inf if row[1]["recall"] is None else row[1]["recall"])
-
-
-def _confusion(result: Evaluation) -> dict[str, Any]:
-    matrix = findings.confusion_matrix(result)
-    shares = matrix / np.maximum(matrix.sum(axis=1, keepdims=True), 1)
-    return {
-        "counts": matrix,
-        "strengths": (0.8 * np.sqrt(shares)).round(2),
-        "filled": np.argwhere(matrix).tolist(),
-        "pairs": findings.most_confused(matrix, 20),
-    }
-
-
-def _roc_curves(result: Evaluation) -> list[Chart]:
-    lines = [
-        (f"{name} ({auroc:.3f})", roc_curve(result.truth[:, i], result.probabilities[:, i])[:2])
-        for i, name in enumerate(result.labels.names)
-        if (auroc := result.per_class[name]["auroc"]) is not None
-    ]
-    return [
-        chart("false positive rate", "true positive rate", dict(group), unit_square=True)
-        for start in range(0, len(lines), _CURVES_IN_A_CHART)
-        if (group := lines[start : start + _CURVES_IN_A_CHART])
-    ]
-
-
-def _calibration(result: Evaluation, temperature: float | None) -> Chart:
-    versions = {"the model": result.probabilities}
-    if temperature:
-        before = untempered(result.probabilities, temperature, result.labels.multi_label)
-        versions[f"before its temperature of {temperature:.2f}"] = before
-    lines: dict[str, Any] = {
-        f"{name}: error {calibration_error(scores, result.truth):.1%}": (
-            reliability(scores, result.truth)[:2]
+def require_report_path(path: str | os.PathLike[str]) -> None:
+    """Refuse a path that cannot be written, or that holds anything but an earlier report."""
+    path = Path(path)
+    if not path.parent.is_dir():
+        raise InputError(f"The folder {path.parent} does not exist. Make it, or choose another.")
+    if not os.access(path if path.exists() else path.parent, os.R_OK | os.W_OK):
+        raise InputError(f"{path} cannot be written. Check its permissions, or choose another.")
+    if path.exists() and not _is_replaceable(path):
+        raise InputError(
+            f"{path} exists and is not a report, so it is left as it is. Give the report a name "
+            "of its own, such as report.html."
         )
-        for name, scores in versions.items()
-    }
-    return chart("score", "share that is right", lines, unit_square=True)
 
 
-def _illustrated(
-    mistakes: list[findings.Mistake], result: Evaluation, model: keras.Model | None
-) -> list[tuple[findings.Mistake, list[str]]]:
-    if not mistakes or result.source is None:
-        return [(mistake, []) for mistake in mistakes]
-    sources = [result.source(mistake.row) for mistake in mistakes]
-    side = (_THUMBNAIL_SIDE, _THUMBNAIL_SIDE)
-    columns = [[ImageOps.contain(Image.fromarray(read_pixels(one)), side) for one in sources]]
-    if model is not None:
-        heat_maps = grad_cam(model, sources, [mistake.suspect for mistake in mistakes])
-        columns.append([heat_map.draw(_THUMBNAIL_SIDE) for heat_map in heat_maps])
-    return [
-        (mistake, [_data_url(picture) for picture in pictures])
-        for mistake, *pictures in zip(mistakes, *columns, strict=True)
-    ]
+def _is_replaceable(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        start = file.read(1000)
+    return not start or _REPORT_START.match(start) is not None
 
 
-def _data_url(picture: Image.Image) -> str:
-    encoded = io.BytesIO()
-    picture.save(encoded, "jpeg")
-    return f"data:image/jpeg;base64,{base64.b64encode(encoded.getvalue()).decode()}"
+def _shared_folder(files: Sequence[str]) -> str:
+    levels = zip(*(file.split(os.sep)[:-1] for file in files), strict=False)  # noqa: PTH206
+    return "".join(names[0] + os.sep for names in takewhile(lambda n: len(set(n)) == 1, levels))
+
+
+def _counts_table(counts: Mapping[str, Mapping[str, int]]) -> Table:
+    used = {split: of_class for split, of_class in counts.items() if any(of_class.values())}
+    names = dict.fromkeys(name for of_class in used.values() for name in of_class)
+    rows = {name: {split: used[split].get(name, 0) for split in used} for name in names}
+    return Table("class", rows)
+
+
+def _by_kind(
+    problems: Sequence[Problem], unreadable: Mapping[str, str]
+) -> dict[str, list[Problem]]:
+    of_kind = defaultdict(list)
+    for problem in problems:
+        of_kind[problem.kind].append(problem)
+    listed = {problem.file for problem in problems}
+    for file, error in unreadable.items():
+        if file not in listed:
+            of_kind["unreadable"].append(Problem(file, "unreadable", error))
+    return of_kind
+
+
+def _in_order(text: str) -> Markup:
+    """A path or sentence whose Arabic or Hebrew words cannot reorder what stands around them."""
+    parts = _RIGHT_TO_LEFT_WORDS.split(text)
+    isolated = (Markup("<bdi>%s</bdi>") % part if at % 2 else part for at, part in enumerate(parts))
+    return Markup('<span class="text">%s</span>') % Markup().join(isolated)
+
+
+# The templates are package files; users' names are only ever values in them, and are escaped.
+_TEMPLATES = Environment(
+    loader=PackageLoader(__package__, "."),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters["in_order"] = _in_order

@@ -2,7 +2,10 @@
 
 import base64
 import contextlib
+import json
 import random
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -216,3 +219,14 @@ def test_real_files_of_every_format(shared_data):
             with pytest.raises(Refusal, match="Image 0"):
                 decode([own])
     assert raw > 180
+
+
+@pytest.mark.slow
+def test_decoding_stays_on_the_cpu_beside_a_gpu(shared_data, tmp_path):
+    library, source = tmp_path / "stand_in.so", shared_data.parent / "gpu" / "stand_in.c"
+    flags = [*tf.sysconfig.get_compile_flags()[:1], *tf.sysconfig.get_link_flags()]
+    subprocess.run(["gcc", "-shared", "-fPIC", source, *flags, "-o", library], check=True)
+    command = [sys.executable, "-m", "tests.images.placement", library, tmp_path / "export"]
+    placed = json.loads(subprocess.check_output(command, cwd=Path(__file__).parents[2]))
+    # What is left on the GPU only hands the result on.
+    assert placed["gpus"] == 1 and placed["CPU:0"] > 1000 and placed.get("GPU:0", 0) < 10
