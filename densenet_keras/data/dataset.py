@@ -3,7 +3,8 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -16,33 +17,23 @@ from densenet_keras.data.findings import Finding
 from densenet_keras.data.holdout import choose_folds, choose_held_out
 from densenet_keras.data.inspection import Inspection, left_out_by
 from densenet_keras.data.old_dataset import OldMethods
+from densenet_keras.data.pool import Folder, check_pool, list_pool
 from densenet_keras.data.seen import Seen
+from densenet_keras.data.sizes import Sizes
 from densenet_keras.data.split import FACTS, Split
 from densenet_keras.data.split_file import rows_listed_in, write_split
+from densenet_keras.data.unlearned import Unlearned
 from densenet_keras.errors import InputError
+from densenet_keras.images import white_level
 from densenet_keras.spec import ImageSpec
 
 _CLASSES_DESCRIBED = 50
+# Smaller pictures of different things can be all but equal, so only exact copies count.
+_LEAST_SIDE_WITH_DETAIL = 16
 _NOTHING = Seen()
 
 # A model with one image input, a side, a (height, width) or a whole specification.
 InputSize = ImageSpec | int | tuple[int, int] | Any
-
-
-@dataclass(frozen=True)
-class Unlearned:
-    """The images that a model can fairly be scored on."""
-
-    # "test", "validation" or "all".
-    name: str
-    split: Split
-    # Those of the data, and one for each image of that split that was left out.
-    problems: list[Problem]
-    # How many images were left out as missing or unreadable, and how many as learned.
-    unusable: int
-    learned: int
-    # What a reader of the score must be told, in whole sentences.
-    notes: list[str]
 
 
 class Dataset(OldMethods):
@@ -111,7 +102,7 @@ class Dataset(OldMethods):
             cache_dir: Where the pixels go if they are too many for memory.
             workers: The processes of a cluster, to share the decoding among.
         """
-        inspection = self._inspect(image, seen, cache_dir, workers)
+        inspection = self._inspect(self._examples, image, seen, cache_dir, workers)
         found = inspection.before_training()
         train, validation, test = self._rows_by_split(left_out_by(found))
         if hold_out and not validation:
@@ -145,7 +136,7 @@ class Dataset(OldMethods):
         """As `prepare`, but with exactly the splits that `Splits.save` wrote."""
         rows = rows_listed_in(Path(split_file), self._examples)
         kept = {row for part in rows for row in part}
-        inspection = self._inspect(image, seen, cache_dir, workers)
+        inspection = self._inspect(self._examples, image, seen, cache_dir, workers)
         if lost := [finding.problem for finding in inspection.unreadable if finding.row in kept]:
             raise InputError(f"The data has changed. {lost[0].file}: {lost[0].message}")
         found = [f for f in inspection.before_training() if not (f.leaves_out and f.row in kept)]
@@ -157,37 +148,34 @@ class Dataset(OldMethods):
         With an `image`, as for `prepare`, the pixels are kept.
         """
         name = "test" if len(self.test) else "validation" if len(self.validation) else "all"
-        rows = [row for row, e in enumerate(self._examples) if name in (e.split, "all")]
-        # The other splits matter only in that they may hold learned images, with copies here.
-        inspection = self._inspect(image, seen, rows=None if seen else rows)
-        rows = rows if seen else list(range(len(rows)))
-        unreadable = [
-            f for f in inspection.unreadable if name in (inspection.examples[f.row].split, "all")
-        ]
-        learned = inspection.learned_among(rows)
-        gone = left_out_by(unreadable + learned)
-        split = self._split_of(inspection, [row for row in rows if row not in gone])
-        where = self.source if name == "all" else f"the {name} split of {self.source}"
+        scored = [example for example in self._examples if name in (example.split, "all")]
+        inspection = self._inspect(scored, image, seen)
+        files = inspection.decoded.files
+        is_cleared = not seen or seen.has_tested(files[files != 0]).all()
+        if not is_cleared and len(scored) < len(self._examples):
+            # The other splits may hold learned images, of which these are crops or group-mates.
+            others = [example for example in self._examples if example.split != name]
+            inspection = self._inspect(scored + others, image, seen)
+
+        rows = range(len(scored))
+        found = inspection.learned_among(rows) + [f for f in inspection.unreadable if f.row in rows]
+        split = self._split_of(inspection, sorted(set(rows) - left_out_by(found)))
         if not len(split):
-            first = (learned + unreadable)[0].problem
+            where = self.source if name == "all" else f"the {name} split of {self.source}"
+            why = "".join(f" For one, {f.problem.file}: {f.problem.message}" for f in found[:1])
             raise InputError(
                 f"No image in {where} is left to score. Give images that the model has not "
-                f"learned. For one, {first.file}: {first.message}"
+                f"learned.{why}"
             )
-        unusable = [p for p in self.problems if p.kind == "missing"]
-        unusable += [finding.problem for finding in unreadable]
-        notes = inspection.notes + _notes_on_scoring(name, split, seen, unusable, learned)
-        return Unlearned(
-            "validation" if name == "all" and split.validated.all() else name,
-            split,
-            self.problems + [finding.problem for finding in unreadable + learned],
-            len(unusable),
-            len(learned),
-            notes,
-        )
+        problems = self.problems + [finding.problem for finding in found]
+        return Unlearned.of(name, split, problems, seen, inspection.notes)
 
     def suggested_size(self, default: tuple[int, int]) -> tuple[int, int]:
-        return default
+        """The (height, width) to train at: `default`, unless the images are far from square.
+
+        Then it is their shape, at about as many pixels, in multiples of 32.
+        """
+        return self._sizes.suggested(default)
 
     def require_trainable(self) -> None:
         """Refuse data that no classifier could be learned from."""
@@ -219,13 +207,14 @@ class Dataset(OldMethods):
             "multi_label": self.multi_label,
             "groups": len({example.group for example in examples} - {None}) or None,
             "reading": self.reading,
+            "sizes": self._sizes.report(),
             "problems": [asdict(problem) for problem in self.problems],
         }
 
     def describe(self) -> str:
         """The report in words, as `check` and `train` print it."""
         report = self.report()
-        lines = [self.reading]
+        lines = [self.reading, *self._sizes.describe()]
         classes = [f"{count:>9,}  {name}" for name, count in report["classes"].items()]
         lines += classes[:_CLASSES_DESCRIBED]
         if more := len(classes[_CLASSES_DESCRIBED:]):
@@ -257,26 +246,34 @@ class Dataset(OldMethods):
         examples, facts = [inspection.examples[row] for row in rows], inspection.facts[rows]
         return Split(examples, self.class_names, self.multi_label, facts, inspection.decoded)
 
+    @cached_property
+    def _sizes(self) -> Sizes:
+        return Sizes(self._examples)
+
+    @cached_property
+    def _white(self) -> int | None:
+        return white_level(example.source for example in self.train.examples or self._examples)
+
     def _inspect(
         self,
+        examples: Sequence[Example],
         image: InputSize | None,
         seen: Seen,
         cache_dir: CacheDir = None,
         workers: Workers | None = None,
-        rows: list[int] | None = None,
     ) -> Inspection:
-        examples = self._examples if rows is None else [self._examples[row] for row in rows]
         spec = CHECKING_SPEC if image is None else _spec_of(image)
+        spec = replace(spec, white=spec.white or self._white)
         decoded = Decoded(examples, spec, image is not None, cache_dir, workers)
-        inspection = Inspection(examples, decoded, seen)
         bad = [p for p in self.problems if p.kind == "missing"]
-        bad += [finding.problem for finding in inspection.unreadable]
+        bad += [Problem(examples[row].name, "", why) for row, why in sorted(decoded.errors.items())]
         if 2 * len(bad) > self._total or 2 * len(decoded.errors) > len(examples):
             raise InputError(
                 f"{len(bad)} of the {self._total} images in {self.source} cannot be used, so the "
                 f"path or the format is probably wrong. For one, {bad[0].file}: {bad[0].message}"
             )
-        return inspection
+        has_detail = min(self._sizes.median) >= _LEAST_SIDE_WITH_DETAIL
+        return Inspection(examples, decoded, seen, self.multi_label, has_detail, workers)
 
 
 class Splits(Dataset):
@@ -293,9 +290,16 @@ class Splits(Dataset):
         rows: Sequence[list[int]],
         seen: Seen,
     ) -> None:
-        kept = ("source", "reading", "locations", "options", "multi_label", "class_names")
-        vars(self).update({name: vars(data)[name] for name in kept})
-        self._total, self._listed_in_training = data._total, data._listed_in_training
+        kept: tuple[str, ...] = (
+            "source",
+            "reading",
+            "locations",
+            "options",
+            "multi_label",
+            "class_names",
+        )
+        kept += ("_total", "_listed_in_training", "_sizes", "_white")
+        vars(self).update({name: getattr(data, name) for name in kept})
         self._inspection, self._seen_before = inspection, seen
         # How pictures become the pixels of the splits.
         self.image = inspection.decoded.image
@@ -313,7 +317,7 @@ class Splits(Dataset):
     @property
     def seen(self) -> Seen:
         """What a model has seen once it is trained on these splits."""
-        return self._seen_before.with_learned(self.train).with_validated(self.validation)
+        return self._seen_before.after_training(self.train, self.validation, self.test)
 
     @property
     def units(self) -> np.ndarray:
@@ -325,12 +329,35 @@ class Splits(Dataset):
         labels = [example.labels for example in self.train.examples + self.validation.examples]
         return choose_folds(labels, self.units, k, seed)
 
+    def unlabelled(
+        self,
+        folders: Folder | Sequence[Folder],
+        *,
+        cache_dir: CacheDir = None,
+        workers: Workers | None = None,
+    ) -> Split:
+        """The readable images at any depth in some folders, each once, at these splits' size.
+
+        None is a labelled image, a near copy of one, or in a group with validation or test
+        images. What is left out is printed.
+        """
+        examples = list_pool([folders] if isinstance(folders, str | os.PathLike) else folders)
+        scored = self.validation.examples + self.test.examples
+        return check_pool(examples, self._inspection, scored, cache_dir, workers)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write which images are in which split, for `Dataset.restore`."""
         write_split(Path(path), {name: split.examples for name, split in self._splits().items()})
 
     def _remarks(self) -> list[str]:
-        remarks = list(self._inspection.notes)
+        remarks = self._inspection.describe()
+        if white := self.image.white:
+            remarks.append(f"In 16-bit images, {white:,} is taken as white.")
+        if white and (self._white or 0) > white:
+            remarks.append(
+                f"That is the model's own range, and these images reach {self._white:,}, so their "
+                "brightest parts are lost. To keep them, start from the published weights."
+            )
         if learned := self.train.learned.sum():
             remarks.append(
                 f"The model has already learned {learned:,} of the training images, and none of "
@@ -355,27 +382,3 @@ def _spec_of(image: InputSize) -> ImageSpec:
             "model whose input has a fixed size."
         )
     return ImageSpec(*size)
-
-
-def _notes_on_scoring(
-    name: str, split: Split, seen: Seen, unusable: list[Problem], learned: list[Finding]
-) -> list[str]:
-    notes = findings.summarise(unusable)
-    if learned:
-        in_groups = sum(finding.problem.kind == "learned_group" for finding in learned)
-        notes.append(
-            f"Left out {len(learned):,} images that the model has learned, or copies of them."
-            + f" Of those, {in_groups:,} only share a group with such images; if the ids just "
-            "happen to agree, pass --group-column none." * bool(in_groups)
-        )
-    if validated := split.validated.sum():
-        notes.append(
-            f"{validated:,} of the {len(split):,} images scored were the model's validation "
-            "images. They helped to choose its weights, so their scores lean high."
-        )
-    elif name == "all" and not learned and not seen.is_complete:
-        notes.append(
-            "The data has no test or validation split, and the model does not record which images "
-            "it learned. If it was trained on these, this score is too high."
-        )
-    return notes

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -32,6 +33,19 @@ def find_conflicts(examples: Sequence[Example], identical: np.ndarray) -> Iterat
             )
             problem = Problem(own.name, "conflicting_labels", message)
             yield Finding(row, problem, own.split == "train")
+
+
+def find_near_conflicts(
+    examples: Sequence[Example], families: np.ndarray, gone: set[int]
+) -> Iterator[Finding]:
+    """Near copies with different labels. They stay, since what little differs may be the point."""
+    for family in ties.shared(families):
+        for own, other, row in islice(_disagreements(examples, sorted(set(family) - gone)), 1):
+            message = (
+                f"It is labelled {_labels(own)}, but its near copy {other.name} is labelled "
+                f"{_labels(other)}. Both are used; check the labels."
+            )
+            yield Finding(row, Problem(own.name, "near_copy_labels", message), False)
 
 
 def _disagreements(

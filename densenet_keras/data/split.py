@@ -19,7 +19,13 @@ if TYPE_CHECKING:
 # What is known of each image. `row` is its position in what was decoded, and `look` is its
 # perceptual hash, or zero where that would not tell it from other images.
 FACTS = np.dtype(
-    [("row", np.int64), ("unit", np.int64), ("learned", bool), ("validated", bool), ("look", "u8")]
+    [
+        ("row", np.int64),
+        ("unit", np.int64),
+        ("learned", bool),
+        ("validated", bool),
+        ("look", np.uint64, 2),
+    ]
 )
 
 
