@@ -12,25 +12,9 @@ from densenet_keras.cli import arguments
 def check(
     data: arguments.Sources, as_json: arguments.AsJson = False, *, data_options: dict[str, Any]
 ) -> None:
-    """Decode every image, and list what would go wrong in training."""
-    dataset = dk.load_dataset(*data, **data_options)
-    dataset.check()
-    report = dataset.report()
-    if as_json:
-        print(json.dumps(report))
-        return
-    for name, count in report["classes"].items():
-        print(f"{count:>9,}  {name}")
-    for problem in dataset.problems:
-        print(f"{problem.file}: {problem.message}")
-    splits = ", ".join(f"{count:,} {name}" for name, count in report["splits"].items() if count)
-    if groups := {group for group in dataset.train.groups if group}:
-        splits += f"; {len(groups):,} groups in train"
-    kind = "labels" if dataset.multi_label else "classes"
-    print(
-        f"{report['images']:,} usable images ({splits}), {len(report['classes']):,} {kind}. "
-        f"Problems: {len(dataset.problems):,}."
-    )
+    """Say how the data is read, decode every image, and list what would go wrong."""
+    splits = dk.load_dataset(*data, **data_options).prepare(hold_out=False)
+    print(json.dumps(splits.report()) if as_json else splits.describe())
 
 
 def models(as_json: arguments.AsJson = False) -> None:

@@ -60,6 +60,8 @@ class Listing:
     groups_from: str | None = None
     # Any other decision that the user should hear of, in whole sentences.
     notes: list[str] = field(default_factory=list)
+    # Whether a table took part, so that the options that name columns had something to apply to.
+    has_columns: bool = False
     # `load_dataset(*locations, **options)` reads the data again from any working directory. Both
     # are ready for JSON. Data that was given in memory has no locations.
     locations: list[Any] = field(default_factory=list)

@@ -1,4 +1,4 @@
-"""Choose the reader for a source."""
+"""Choose the reader for each source."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -6,16 +6,23 @@ from pathlib import Path
 from typing import Any
 
 from densenet_keras.data.dataset import Dataset
-from densenet_keras.data.examples import (
-    Listing,
-    natural_order,
-    some_of,
-    split_named,
-)
-from densenet_keras.data.options import DataOptions, flag
+from densenet_keras.data.examples import Listing
+from densenet_keras.data.groups import add_groups
+from densenet_keras.data.merging import merge_sources, merge_splits
+from densenet_keras.data.options import NONE, DataOptions, flag
 from densenet_keras.data.sources import arrays, folders, tf_data, tfds
-from densenet_keras.data.tables import TABLE_SUFFIXES, read_table
+from densenet_keras.data.tables.reading import read_table
+from densenet_keras.data.tables.sheets import TABLE_SUFFIXES, is_frame
 from densenet_keras.errors import InputError
+
+_TABLE_OPTIONS = (
+    *("image_column", "label_column", "label_separator", "uncertain"),
+    *("split_column", "group_column", "root"),
+)
+_NOT_FOR_TFDS = (
+    *("label_separator", "label_pattern", "uncertain"),
+    *("split_column", "group_pattern", "exclude"),
+)
 
 
 def load_dataset(
@@ -72,23 +79,15 @@ def load_dataset(
         root=root,
         class_names=class_names,
     )
-    sources, names = (source, *more_sources), options.classes
-    parts = [
-        (_read_splits if isinstance(one, Mapping) else _read)(one, options, names)
-        for one in sources
-    ]
-    listing = parts[0]
-    for part in parts[1:]:
-        listing.source += f", {part.source}"
-        listing.examples += part.examples
-        listing.problems += part.problems
-        listing.multi_label |= part.multi_label
-        listing.class_names = None
-    listing.class_names = names or listing.class_names
+    sources = (source, *more_sources)
+    listing = merge_sources([_read(one, options) for one in sources])
+    if not listing.has_columns:
+        _refuse(options, _TABLE_OPTIONS, "tables", listing.source)
+    listing.class_names = options.classes or listing.class_names
     locations = [*map(_location, sources)]
     listing.locations = locations if all(locations) else []
     listing.options = options.anchored().given()
-    return Dataset(listing, listing.options)
+    return Dataset(listing)
 
 
 def _location(source: Any) -> str | dict[str, Any] | None:
@@ -102,58 +101,47 @@ def _location(source: Any) -> str | dict[str, Any] | None:
     return str(Path(source).expanduser().absolute()) if is_path else None
 
 
-def _read(source: Any, options: DataOptions, class_names: list[str] | None) -> Listing:
+def _read(source: Any, options: DataOptions) -> Listing:
+    if isinstance(source, Mapping):
+        return merge_splits({name: _read(part, options) for name, part in source.items()})
     if isinstance(source, str) and source.startswith(tfds.PREFIX):
+        _refuse(options, _NOT_FOR_TFDS, "folders and tables", source)
         return tfds.read_tfds(source, options)
-    path = Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
-    if path and not path.exists():
+    if isinstance(source, str | os.PathLike):
+        return _read_path(Path(source).expanduser(), options)
+    if is_frame(source):
+        return read_table(source, options)
+    if hasattr(source, "element_spec"):
+        listing = tf_data.read_tf_data(source, options.classes)
+    elif isinstance(source, tuple | list) and len(source) == 2:
+        listing = arrays.read_arrays(source[0], source[1], options.classes)
+    else:
+        raise InputError(
+            f'A {type(source).__name__} is not a data source. Pass a folder, a table, "tfds:NAME", '
+            "(images, labels), a tf.data.Dataset, or a dict of those by split name."
+        )
+    _refuse(options, ("label_pattern", "exclude"), "folders and tables", listing.source)
+    add_groups(listing, [example.key for example in listing.examples], options)
+    return listing
+
+
+def _read_path(path: Path, options: DataOptions) -> Listing:
+    if path.is_dir():
+        return folders.read_folder(path, options)
+    if not path.exists():
         raise InputError(f"{path} does not exist. Give a folder of class folders or a table.")
-    if path and path.is_file() and path.suffix.lower() in TABLE_SUFFIXES:
-        return read_table(path, options)
-    if path and not path.is_dir():
+    if path.suffix.lower() not in TABLE_SUFFIXES:
         raise InputError(
             f"{path} is neither a folder nor a table. Unpack it if it is an archive, or save it "
-            "as .csv, .tsv or .xlsx."
+            "as .csv, .tsv, .xlsx, .jsonl or .parquet."
         )
-    if given := [flag(name) for name in options.given() if name != "class_names"]:
-        raise InputError(
-            f"{given[0]} applies to tables, and {path or 'this data'} is not one. Give "
-            "the table's path, or leave the option out."
-        )
-    if path:
-        return folders.read_folder(path)
-    if hasattr(source, "element_spec"):
-        return tf_data.read_tf_data(source, class_names)
-    if isinstance(source, tuple | list) and len(source) == 2:
-        return arrays.read_arrays(source[0], source[1], class_names)
-    raise InputError(
-        f'A {type(source).__name__} is not a data source. Pass a folder, a table, "tfds:NAME", '
-        "(images, labels), a tf.data.Dataset, or a dict of those by split name."
-    )
+    return read_table(path, options)
 
 
-def _read_splits(
-    sources: Mapping[str, Any], options: DataOptions, class_names: list[str] | None
-) -> Listing:
-    parts = [(split_named(name), _read(one, options, class_names)) for name, one in sources.items()]
-    merged = Listing(", ".join(f"{split}: {part.source}" for split, part in parts), [])
-    for split, part in parts:
-        if split is None or any(example.split != "train" for example in part.examples):
+def _refuse(options: DataOptions, names: Sequence[str], applies_to: str, source: str) -> None:
+    """An option that would have no effect is a mistake. "none" asks for none, so it is not."""
+    for name, value in options.given().items():
+        if name in names and value != NONE:
             raise InputError(
-                f'The keys must be "train", "validation" or "test", each with data that has no '
-                f"splits of its own; {part.source}, among {some_of(sources)}, does not fit."
+                f"{flag(name)} applies to {applies_to}, and not to {source}. Leave it out."
             )
-        for example in part.examples:
-            # Arrays are named by position, which repeats from split to split.
-            is_file = isinstance(example.image, str)
-            name = example.name if is_file else f"{split} {example.name}"
-            merged.examples.append(
-                example._replace(name=name, key=f"{split}/{example.key}", split=split)
-            )
-        merged.multi_label |= part.multi_label
-        merged.problems += part.problems
-    orders = [part.class_names for _, part in parts if part.class_names]
-    if orders:
-        found = natural_order(label for example in merged.examples for label in example.labels)
-        merged.class_names = list(dict.fromkeys(name for o in (*orders, found) for name in o))
-    return merged

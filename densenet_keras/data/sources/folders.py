@@ -1,112 +1,209 @@
-"""Read class folders, with or without split folders around or inside them."""
+"""Read a folder. Its labels are in class folders, in tables that come with it, or in file names."""
 
-import os
 import re
-from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 
-from densenet_keras.data.examples import (
-    Example,
-    Listing,
-    Problem,
-    class_name,
-    some_of,
-    split_named,
+from densenet_keras.data.examples import Example, Listing, some_of
+from densenet_keras.data.groups import add_groups, one_to_one
+from densenet_keras.data.names import split_in, vocabulary, words_of
+from densenet_keras.data.options import NONE, DataOptions
+from densenet_keras.data.paths import Tree, splits_in_folders, unlabelled_folders
+from densenet_keras.data.sources.class_folders import Layout, read_layout
+from densenet_keras.data.sources.companions import Sorted, set_aside
+from densenet_keras.data.sources.folder_tables import (
+    labelling_tables,
+    splits_by_table,
+    tables_beside,
+    tables_in,
 )
+from densenet_keras.data.tables.label_columns import hints_at_labels, is_titled, label_evidence
+from densenet_keras.data.tables.labels import Labels, labels_in_paths
+from densenet_keras.data.tables.reading import GivenSplits, labels_of, listing_of, tree_at
+from densenet_keras.data.tables.table import Table, stacked
 from densenet_keras.errors import InputError
-from densenet_keras.images.listing import image_files
 
-# The folders between the root and an image.
-Folders = tuple[str, ...]
-# The split and the class of the images in a folder, or None if it tells no class.
-Meaning = tuple[str, str] | None
-
-_LAYOUT = "Put the images in one folder for each class, or give a table of their labels."
+_LABEL_WORDS = vocabulary("label labeled labelled truth groundtruth")
 
 
-def read_folder(root: Path) -> Listing:
-    files_in: dict[Folders, list[str]] = defaultdict(list)
-    for file in image_files(root):
-        # Paths are cut as text, since pathlib would take most of the time on large sets.
-        relative = file.removeprefix(str(root) + os.sep).split(os.sep)  # noqa: PTH206
-        files_in[tuple(relative[:-1])].append(file)
-    if not files_in:
-        raise InputError(f"There are no images in {root}. Check the path.")
-
-    listing = Listing(str(root), [])
-    skipped = _wrapper_depth(list(files_in))
-    meanings = _meanings(root, [folders[skipped:] for folders in files_in])
-    for (folders, files), meaning in zip(files_in.items(), meanings, strict=True):
-        if meaning is None:
-            message = (
-                f"This is not a class folder, so the images in it ({len(files)}) are left out."
-            )
-            listing.problems.append(Problem(str(root.joinpath(*folders)), "unlabelled", message))
-            continue
-        split, labels = meaning[0], (class_name(meaning[1]),)
-        for file in files:
-            key = "/".join((*folders[skipped:], file.rpartition(os.sep)[2]))
-            listing.examples.append(Example(file, key, file, labels, split))
-    if not listing.examples:
-        raise InputError(f"{root} has images, but no class folders. {_LAYOUT}")
+def read_folder(folder: Path, options: DataOptions) -> Listing:
+    tree = tree_at(folder, options)
+    found = tables_in(folder, tree, options)
+    if options.root and not found.tables:  # It is meant for a table among the other sources.
+        tree = Tree(folder, options.globs)
+    files = set_aside(tree, [file for file in tree.images if not tree.excludes(file)])
+    if not files.photos and not found.tables:
+        cause = "Narrow --exclude." if tree.images else "Check the path."
+        message = f"There are no images in {folder}. {cause}"
+        raise InputError(" ".join([message, *map(str, found.faults[:1])]))
+    reader = _Reader(str(folder), tree, files, found.tables, options)
+    listing = reader.by_pattern() if options.label_pattern else reader.by_evidence(found.faults)
+    listing.notes += files.notes + [f"A table is not used: {fault}" for fault in found.faults]
     return listing
 
 
-def _wrapper_depth(paths: list[Folders]) -> int:
-    """How many lone folders, such as an archive's top one, wrap the ones that mean something."""
-    depth = 0
-    while len({path[: depth + 1] for path in paths}) == 1 and len(paths[0]) > depth + 1:
-        if any(len(path) == depth + 1 for path in paths):
-            break
-        depth += 1
-    return depth
+def read_unlabelled(folder: Path, options: DataOptions) -> list[Example]:
+    """Every photo below a folder of any shape, with its group where its path or header has one."""
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a folder. Give one that holds photos.")
+    tree = Tree(folder, options.globs)
+    files = set_aside(tree, [file for file in tree.images if not tree.excludes(file)]).photos
+    listing = Listing(str(folder), [Example(tree.full(f), f, tree.full(f), ()) for f in files])
+    # The pattern was written for the labelled data, and other photos may be named otherwise.
+    if not options.group_pattern or any(map(re.compile(options.group_pattern).search, files)):
+        add_groups(listing, files, options)
+    return listing.examples
 
 
-def _split_in(folder: str) -> str | None:
-    """The split that a word of a folder's name stands for, as in "seg_train" or "Test2"."""
-    splits = {split_named(word) for word in re.split(r"[\W\d_]+", folder)} - {None}
-    return splits.pop() if len(splits) == 1 else None
+class _Reader:
+    def __init__(
+        self, source: str, tree: Tree, files: Sorted, tables: list[Table], options: DataOptions
+    ) -> None:
+        self.source, self.tree, self.options = source, tree, options
+        self.photos, self.doubtful, self.tables = files.photos, files.doubtful, tables
 
+    def by_pattern(self) -> Listing:
+        labels = labels_in_paths(self.options.label_pattern or "", self.photos)
+        named = {file: own for file, own in zip(self.photos, labels.by_row, strict=True) if own}
+        labels.by_row = list(named.values())
+        table = Table(self.source, list(named))
+        return self._listing(table, labels, self.photos, "--label-pattern is not in their paths")
 
-def _meanings(root: Path, paths: list[Folders]) -> list[Meaning]:
-    inside: dict[str, set[str]] = defaultdict(set)
-    for path in filter(None, paths):
-        inside[path[0]].update(path[1:2])
-    if _has_split_folders(root, inside):
-        return _meanings_under_splits(paths, inside)
-    if all(len(path) > 1 and split_named(path[1]) for path in paths if path):
-        return [(split_named(path[1]) or "train", path[0]) if path else None for path in paths]
-    return [("train", path[0]) if path else None for path in paths]
+    def by_evidence(self, faults: Sequence[InputError]) -> Listing:
+        """Class folders and tables each count alone, and together only if they agree."""
+        if self.options.label_column and self.tables:
+            return self._by_tables(labelling_tables(self.tables, self.options))
+        try:
+            layout = read_layout(self.tree.root, self.photos)
+        except InputError as refusal:
+            self.tables = self.tables or tables_beside(self.tree, self.options).tables
+            try:
+                if chosen := labelling_tables(self.tables, self.options):
+                    return self._by_tables(chosen)
+            except InputError as doubt:
+                hint = "If the labels are in the file names, pass --label-pattern."
+                is_choice = "--label-column to choose" in str(doubt)
+                raise InputError(f"{doubt} {hint}" if is_choice else str(doubt)) from doubt
+            raise InputError(" ".join(map(str, [*faults[:1], refusal]))) from refusal
+        if len(set(layout.labels.values())) == 1 and any(map(label_evidence, self.tables)):
+            return self._by_tables(labelling_tables(self.tables, self.options))
+        return self._by_class_folders(layout)
 
+    def _by_tables(self, chosen: list[Table]) -> Listing:
+        table = stacked(chosen)
+        labels = labels_of(table, self.tree, self.options)
+        return self._listing(table, labels, self.photos, "No table gives their labels")
 
-def _has_split_folders(root: Path, inside: dict[str, set[str]]) -> bool:
-    """Tell train/cat beside test/cat from a class of vehicles that is called "train"."""
-    named = [top for top in inside if _split_in(top)]
-    nested = [top for top in named if inside[top]]
-    others = [top for top in inside if top not in named and inside[top]]
-    if len(named) == len(inside) > 1 and not nested and all(map(split_named, named)):
-        raise InputError(f"{some_of(named)} in {root} have no class folders. {_LAYOUT}")
-    if len(nested) != 1:
-        return len({_split_in(top) for top in nested}) > 1
-    alike = [top for top in others if inside[top] & inside[nested[0]]]
-    if alike:
-        raise InputError(
-            f'In {root}, "{nested[0]}" may be a split or a class, since {some_of(alike)} holds '
-            'folders of the same names. Call the splits "train", "val" and "test", or rename the '
-            "class."
+    def _by_class_folders(self, layout: Layout) -> Listing:
+        if doubtful := [file for file in self.doubtful if file in layout.labels]:
+            raise InputError(
+                f"In {self.source}, files such as {doubtful[0]} are named as masks are, but do not "
+                "look like masks. Pass --exclude to leave them out, or --label-pattern "
+                "'([^/]+)/[^/]+$' to keep them, with each image's folder as its class."
+            )
+        labels = dict(layout.labels)
+        origin = "the class folders"
+        for table in self.tables:
+            if more := self._labels_beyond(table, layout):
+                labels |= more
+                origin += f", and {table.name} for the images outside them"
+        # A table whose rows are the class folders, such as a list of their names, adds nothing.
+        self.tables = [table for table in self.tables if not table.folders]
+        splits = None
+        if layout.splits_from:
+            beyond = {file: _split_above(file, layout) for file in labels.keys() - layout.splits}
+            splits = GivenSplits(layout.splits | beyond, layout.splits_from)
+        listing = self._listing(
+            Table(self.source, list(labels)),
+            Labels([(name,) for name in labels.values()], origin, notes=layout.notes),
+            [*labels, *layout.unlabelled],
+            "This is not a class folder",
+            splits,
         )
-    return not others and (len(inside[nested[0]]) > 1 or len(named) == len(inside))
+        if layout.wrapper:
+            listing.examples = [
+                example._replace(key=example.key.removeprefix(layout.wrapper))
+                for example in listing.examples
+            ]
+        return listing
+
+    def _labels_beyond(self, table: Table, layout: Layout) -> dict[str, str]:
+        """The classes that a table gives to images outside the class folders.
+
+        Raises InputError if it claims to hold the labels, and they are not the folders'.
+        """
+        rows = [row for row, file in enumerate(table.files) if file in layout.labels]
+        by_folder = [layout.labels[table.files[row]] for row in rows]
+        try:
+            labels = labels_of(table, self.tree, self.options) if label_evidence(table) else None
+        except InputError:
+            labels = None
+        if labels and one_to_one([labels.by_row[row] for row in rows], by_folder):
+            classes = {(name,): name for name in layout.labels.values()}
+            classes |= {labels.by_row[row]: name for row, name in zip(rows, by_folder, strict=True)}
+            outside = set(layout.unlabelled)
+            pairs = zip(table.files, labels.by_row, strict=True)
+            return {file: classes[own] for file, own in pairs if file in outside and own in classes}
+        is_sure = labels is not None and any(map(is_titled, labels.columns))
+        echoes = any(one_to_one([c.cells[row] for row in rows], by_folder) for c in table.columns)
+        if is_sure or (_claims_labels(table) and not echoes):
+            raise InputError(
+                f"The labels of {self.source} may be its folders, "
+                f"{some_of(dict.fromkeys(by_folder), 3)}, or the other ones in {table.name}. "
+                "To use the table, give it as the data or pass --label-column. To use the folders, "
+                f"pass --exclude '{Path(table.name).name}'."
+            )
+        return {}
+
+    def _listing(
+        self,
+        table: Table,
+        labels: Labels,
+        files: Sequence[str],
+        cause: str,
+        by_folder: GivenSplits | None = None,
+    ) -> Listing:
+        """Add what other tables know of splits and groups, and report the `files` left over."""
+        is_split = self.options.split_column != NONE
+        by_table = splits_by_table(self.tables, labels.notes) if is_split else None
+        given = _combined(table.files, by_folder, by_table)
+        wide = table.with_columns_of(self.tables)
+        listing = listing_of(self.source, self.tree, wide, labels, self.options, given)
+        listed = set(map(self.tree.below, table.files))
+        left = (file for file in files if file not in listed)
+        listing.problems += unlabelled_folders(self.tree, left, cause)
+        if others := [other.name for other in self.tables if other.name not in listing.reading]:
+            listing.notes.append(f"Read for splits and groups only: {some_of(others, 4)}.")
+        return listing
 
 
-def _meanings_under_splits(paths: list[Folders], inside: dict[str, set[str]]) -> list[Meaning]:
-    # A split's lone folder is a class if another split has it among several, or else a wrapper.
-    classes = {name for names in inside.values() if len(names) > 1 for name in names}
+def _combined(
+    files: list[str], by_folder: GivenSplits | None, by_table: GivenSplits | None
+) -> GivenSplits | None:
+    """Tables hold out what they list; the folders decide the rest."""
+    if by_table is None:
+        return by_folder
+    if by_folder is None and (splits := splits_in_folders(files)):
+        by_folder = GivenSplits(dict(zip(files, splits, strict=True)), "the folders")
+    of_file = dict(by_folder.of_file if by_folder else {})
+    is_whole = "train" in by_table.of_file.values()
+    for file, split in by_table.of_file.items():
+        if is_whole or of_file.get(file, "train") == "train":
+            of_file[file] = split
+    if all(of_file.get(file, "train") != "train" for file in files):
+        return by_folder  # A folder with only its test.csv is data without splits.
+    if by_folder and any(file not in by_table.of_file for file in files):
+        return GivenSplits(of_file, f"{by_table.origin}, and {by_folder.origin}")
+    return GivenSplits(of_file, by_table.origin)
 
-    def meaning(path: Folders) -> Meaning:
-        split = _split_in(path[0]) if len(path) > 1 else None
-        if split is None:
-            return None
-        is_wrapped = len(inside[path[0]]) == 1 and path[1] not in classes and len(path) > 2
-        return split, path[2 if is_wrapped else 1]
 
-    return [meaning(path) for path in paths]
+def _split_above(file: str, layout: Layout) -> str:
+    return split_in(file.removeprefix(layout.wrapper).partition("/")[0]) or "train"
+
+
+def _claims_labels(table: Table) -> bool:
+    """Whether a table's name or titles say that it holds labels, and not only notes."""
+    stem = Path(table.name).stem
+    is_named = bool(_LABEL_WORDS.intersection(words_of(stem)) or split_in(stem))
+    evidence = label_evidence(table)
+    return evidence > 1 or (evidence > 0 and (is_named or any(map(hints_at_labels, table.columns))))

@@ -15,7 +15,7 @@ from densenet_keras.data.examples import (
     some_of,
     split_named,
 )
-from densenet_keras.data.options import DataOptions
+from densenet_keras.data.options import NONE, DataOptions
 from densenet_keras.errors import InputError
 from densenet_keras.progress import progress_bar
 
@@ -37,13 +37,15 @@ def read_tfds(source: str, options: DataOptions) -> Listing:
     pictured = [key for key, f in info.features.items() if isinstance(f, tfds.features.Image)]
     image = _choose(source, info, pictured, options.image_column, "--image-column")
     label = _choose(source, info, labelled, options.label_column, "--label-column")
-    group = options.group_column and _choose(
-        source, info, list(info.features), options.group_column, "--group-column"
-    )
+    group = None
+    if options.group_column not in (None, NONE):
+        group = _choose(source, info, list(info.features), options.group_column, "--group-column")
     names = [class_name(name) for name in info.features[label].names]
     multi_label = isinstance(info.features[label], tfds.features.Sequence)
 
     listing = Listing(source, [], multi_label, list(dict.fromkeys(names)))
+    listing.labels_from, listing.splits_from = f'the feature "{label}"', "the data set's own"
+    listing.groups_from, listing.has_columns = group and f'the feature "{group}"', True
     for own_name, split_info in info.splits.items():
         split, where, unlabelled = split_named(own_name), f"{source}/{own_name}", 0
         if split is None:

@@ -1,151 +1,178 @@
-"""Find a table's labels: one in a cell, several in a cell, or a 0/1 column for each."""
+"""Read each row's labels: from a cell, from a 0/1 column for each, or from the path."""
 
-import re
-import unicodedata
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from functools import cache
 
 from densenet_keras.data.examples import class_name, natural_order, some_of
-from densenet_keras.data.tables.columns import Column, Table
+from densenet_keras.data.names import vocabulary
+from densenet_keras.data.options import NONE, DataOptions
+from densenet_keras.data.paths import captured, counted
+from densenet_keras.data.tables.label_columns import OPTION, has_boxes, is_titled
+from densenet_keras.data.tables.table import NO, UNCERTAIN, YES, Column, Table, mark
+from densenet_keras.data.tables.tags import read_tags
 from densenet_keras.errors import InputError
 
-_LABEL_TITLE = re.compile(
-    r"(finding|class)?(label|tag|target|class|classe|category|categorie|diagnosis|finding)s?(name)?"
-)
-# Columns that describe an image, and are labels only when nothing else could be.
-_REMARK_TITLE = re.compile(
-    r"(note|comment|remark|description|source|url|author|photographer|annotator|licen[sc]e|camera"
-    r"|width|height|age|sex|gender|fold|index|unnamed\d*|patient|.*date|.*time|timestamp)s?"
-)
-_ID_TITLE = re.compile(r"(^|[\W_])(?i:id)$|[a-z]I[dD]$")
-_YES = frozenset(("1", "true", "yes", "y", "x"))
-_NO = frozenset(("0", "false", "no", "n", ""))
-_SEPARATORS = "|,;"
-_OPTION = "--label-column"
+Names = tuple[str, ...]
+
+_RATER_WORDS = vocabulary("annotator rater reader worker reviewer labeler labeller user")
+_PRESENCE_TITLES = ("confidence", "present", "value")
+# Up to this share of rows without a mark, or of files with two labels, is taken for a slip.
+_BLANK_SLIPS = 0.1
+_DOUBLE_SLIPS = 0.05
+_DOUBLES_MEANT = 0.2
+_UNCERTAIN_READ = {
+    "no": "-1 is read as no.",
+    "yes": "-1 is read as yes.",
+    "ignore": "-1 is read as unknown, and is left out of the loss and the scores.",
+}
 
 
-class Labels(NamedTuple):
-    by_row: list[tuple[str, ...]]
-    multi_label: bool
+@dataclass
+class Labels:
+    by_row: list[Names]
+    origin: str
+    multi_label: bool = False
     # Known only for 0/1 columns, where a class may have no image.
     class_names: list[str] | None = None
+    ignored: list[Names] | None = None
+    columns: Sequence[Column] = ()
+    notes: list[str] = field(default_factory=list)
 
 
-def read_labels(
-    table: Table, spare: list[Column], wanted: str | Sequence[str] | None, separator: str | None
-) -> Labels:
-    """`spare` holds the columns that have no other part to play."""
-    columns = _named(table, wanted) if wanted else _obvious(table, spare)
-    return (
-        _from_flags(table, columns)
-        if len(columns) > 1
-        else _from_cells(table, columns[0], separator)
-    )
+def labels_in_paths(pattern: str, paths: Sequence[str]) -> Labels:
+    names = map(class_name, captured("--label-pattern", pattern, paths))
+    by_row = [(name,) if name else () for name in names]
+    return Labels(by_row, f"the pattern '{pattern}' in the paths")
 
 
-def _named(table: Table, wanted: str | Sequence[str]) -> list[Column]:
-    if isinstance(wanted, str):
-        is_title = any(column.title == wanted for column in table.columns)
-        wanted = [wanted] if is_title else wanted.split(",")
-    return [table.column(title, _OPTION) for title in wanted]
-
-
-def _obvious(table: Table, spare: list[Column]) -> list[Column]:
-    filled = [column for column in spare if column.title and any(column.cells)]
-    if not filled:
-        raise InputError(f"{table.path} has no column of labels. Add one beside the file names.")
-    titled = [column for column in filled if _LABEL_TITLE.fullmatch(column.word)]
-    if len(titled) == 1:
-        return titled
-    if titled:
-        raise table.doubt("has several columns that could be the labels", titled, _OPTION)
-    likely = [
-        c for c in filled if not (_REMARK_TITLE.fullmatch(c.word) or _ID_TITLE.search(c.title))
-    ]
-    likely = likely or filled
-    flags = [column for column in likely if _is_flag(column)]
-    classes = [column for column in likely if not _is_flag(column) and _is_categorical(column)]
-    if len(likely) == 1:
-        return likely
-    if flags and not classes:
-        blank = [column for column in spare if column.title and not any(column.cells)]
-        # Where blank means no, a label that no image has is an empty column.
-        uses_blanks = any("" in column.cells for column in flags) and len(flags) > 1
-        return flags + [c for c in blank if uses_blanks and not _REMARK_TITLE.fullmatch(c.word)]
-    if len(classes) == 1 and not flags:
-        return classes
-    option = f"{_OPTION}, with commas between 0/1 columns," if len(flags) > 1 else _OPTION
-    raise table.doubt(
-        "has several columns that could be the labels", flags + classes or likely, option
-    )
-
-
-def _is_flag(column: Column) -> bool:
-    """Mostly yes or no. The odd other value is then refused, and does not hide the column."""
-    marks = [cell.casefold() for cell in column.cells if cell]
-    return sum(mark in _YES or mark in _NO or mark == "-1" for mark in marks) >= 0.8 * len(marks)
-
-
-def _is_categorical(column: Column) -> bool:
-    values = [cell for cell in column.cells if cell]
-    return 2 * len(values) > len(column.cells) and 1 < len(set(values)) < 0.8 * len(values)
-
-
-def _from_flags(table: Table, columns: list[Column]) -> Labels:
-    by_row: list[list[str]] = [[] for _ in table.rows]
-    names = [class_name(column.title) for column in columns]
-    for name, column in zip(names, columns, strict=True):
-        for labels, row, cell in zip(by_row, table.rows, column.cells, strict=True):
-            mark = cell.casefold().removesuffix(",0")
-            if mark in _YES:
-                labels.append(name)
-            elif mark not in _NO:
-                raise InputError(
-                    f'{table.path}, row {row.number}: "{name}" holds "{cell}". Make it 0 or 1, or '
-                    f"pass {_OPTION} with the label columns, with commas between them."
-                )
-    # One mark in every row is a single label, written one-hot.
-    multi_label = any(len(labels) != 1 for labels in by_row)
-    return Labels([_distinct(labels) for labels in by_row], multi_label, natural_order(names))
-
-
-def _from_cells(table: Table, column: Column, separator: str | None) -> Labels:
-    cells = column.cells
-    if separator is None and all(re.fullmatch(r"\[.*\]", cell) for cell in cells if cell):
-        # Lists, as pandas and JSON write them.
-        cells, separator = [re.sub(r"""[\[\]'"]""", "", cell) for cell in cells], ","
-    if separator is None:
-        separators = [mark for mark in _SEPARATORS if _separates(table, mark, cells)]
+def read_labels(table: Table, columns: list[Column], options: DataOptions) -> Labels:
+    if len(columns) > 1:
+        labels = _from_flags(table, columns, options.uncertain)
+    elif _is_one_finding(table, columns[0], options):
+        labels = _from_one_flag(table, columns[0], options.uncertain)
     else:
-        separators = [] if separator in ("", "none") else [separator]
-    pattern = "|".join(map(re.escape, separators))
-    by_row = [_distinct(re.split(pattern, cell) if separators else [cell]) for cell in cells]
-    return Labels(_spelled_alike(by_row), multi_label=bool(separators))
+        labels = _from_cells(table, columns[0], options)
+    labels.columns = columns
+    labels.origin += f" of {table.name}"
+    if len(set(table.files)) < len(table.files) and not labels.ignored:
+        return _gathered(table, labels, options.label_separator)
+    return labels
 
 
-def _spelled_alike(by_row: list[tuple[str, ...]]) -> list[tuple[str, ...]]:
-    """Give "Cat", "cat" and "cat." their commonest spelling. In "A" or "Aa", case is the point."""
-    usual: dict[str, str] = {}
-    spelling = {}
-    for name, _ in Counter(name for names in by_row for name in names).most_common():
-        bare = " ".join(unicodedata.normalize("NFKC", name).casefold().rstrip(".").split())
-        spelling[name] = usual.setdefault(bare, name) if len(bare) > 2 else name
-    return [tuple(sorted({spelling[name] for name in names})) for names in by_row]
+def _from_flags(table: Table, columns: list[Column], uncertain: str | None) -> Labels:
+    names = [class_name(column.title) for column in columns]
+    meanings, notes = _meanings(table, columns, uncertain)
+
+    @cache
+    def marked(cells: Names, meaning: str) -> Names:
+        pairs = zip(names, cells, strict=True)
+        return tuple(sorted({name for name, cell in pairs if meanings[cell] == meaning}))
+
+    rows = list(zip(*(column.cells for column in columns), strict=True))
+    by_row = [marked(cells, "yes") for cells in rows]
+    ignored = [marked(cells, "ignore") for cells in rows] if "ignore" in meanings.values() else None
+    multi_label = bool(ignored) or _is_multi_label(by_row)
+    origin = f"the 0/1 columns {some_of(names, 20)}"
+    return Labels(by_row, origin, multi_label, natural_order(names), ignored, notes=notes)
 
 
-def _separates(table: Table, mark: str, cells: list[str]) -> bool:
-    """Whether a mark divides labels, as in "sea, sunset", and not a name, as in "apple, ripe"."""
-    values = {class_name(cell) for cell in cells if cell}
-    compound = natural_order(value for value in values if mark in value)
-    known = [value for value in compound if values & set(map(class_name, value.split(mark)))]
-    if 0 < 2 * len(known) < len(compound):
-        raise InputError(
-            f'In {table.path}, "{mark}" may divide labels or belong to their names, as in '
-            f"{some_of(known[:2])}. Pass --label-separator '{mark}' or --label-separator none."
-        )
-    return bool(known)
+def _is_multi_label(by_row: list[Names]) -> bool:
+    """One mark in nearly every row, and never two, is a single label written one-hot."""
+    has_several = any(len(names) > 1 for names in by_row)
+    return has_several or by_row.count(()) > _BLANK_SLIPS * len(by_row)
 
 
-def _distinct(parts: list[str]) -> tuple[str, ...]:
-    return tuple(sorted(set(filter(None, map(class_name, parts)))))
+def _meanings(
+    table: Table, columns: list[Column], uncertain: str | None
+) -> tuple[dict[str, str], list[str]]:
+    """Whether each different cell says "yes", "no" or "ignore", and a note on -1."""
+    marks = {cell: mark(cell) for column in columns for cell in set(column.cells)}
+    if uncertain is None and NO.isdisjoint(marks.values()):
+        uncertain = "no"  # Nothing else is left to say no.
+    known = dict.fromkeys(YES, "yes") | dict.fromkeys(NO, "no")
+    known |= {UNCERTAIN: uncertain} if uncertain else {}
+    for column in columns:
+        odd = {cell for cell in column.values if marks[cell] not in known}
+        if cell := odd and next(cell for cell in column.cells if cell in odd):
+            remedy = (
+                "Say what -1 means with --uncertain no, yes or ignore."
+                if marks[cell] == UNCERTAIN
+                else f"Make it 0 or 1, or pass {OPTION} with the label columns, with commas."
+            )
+            raise InputError(
+                f'{table.place_of(column, cell)}: "{column.title}" holds "{cell}". {remedy}'
+            )
+    notes = [_UNCERTAIN_READ[uncertain]] if uncertain and UNCERTAIN in marks.values() else []
+    return {cell: known[own] for cell, own in marks.items()}, notes
+
+
+def _is_one_finding(table: Table, column: Column, options: DataOptions) -> bool:
+    """Whether a lone column is a yes or no in which a blank or -1 is no class of its own."""
+    marks = set(map(mark, set(column.cells)))
+    if options.label_separator == NONE or not marks <= YES | NO | {UNCERTAIN}:
+        return False
+    if options.uncertain:
+        return marks <= {"", "0", "1", UNCERTAIN}
+    if UNCERTAIN not in marks:
+        return "" in marks and len(marks) == 2 and not YES.isdisjoint(marks)
+    # With no blanks and no others like it, -1, 0 and 1 may well be three classes.
+    has_peers = any(c.is_flag and UNCERTAIN in c.values for c in table.columns if c is not column)
+    return ("" in marks and not is_titled(column)) or ("0" in marks and has_peers)
+
+
+def _from_one_flag(table: Table, column: Column, uncertain: str | None) -> Labels:
+    meanings, notes = _meanings(table, [column], uncertain)
+    names: dict[str, Names] = {"yes": ("1",), "no": ("0",), "ignore": ()}
+    notes += ["A blank is read as 0."] * ("" in meanings)
+    by_row = [names[meanings[cell]] for cell in column.cells]
+    return Labels(by_row, f'the 0/1 column "{column.title}"', notes=notes)
+
+
+def _from_cells(table: Table, column: Column, options: DataOptions) -> Labels:
+    tags, how = read_tags(table, column, options.label_separator)
+    notes = []
+    if UNCERTAIN in tags and options.uncertain == "ignore":
+        tags[UNCERTAIN], notes = (), [_UNCERTAIN_READ["ignore"]]
+    elif UNCERTAIN in tags and len(column.values) > 2:
+        notes = ["-1 is read as a class. If it means unknown, pass --uncertain ignore."]
+    by_row = [tags[cell] for cell in column.cells]
+    multi_label = how.startswith("divided") or (bool(how) and _is_multi_label(by_row))
+    origin = f'the column "{column.title}"' + (f", {how}," if how else "")
+    return Labels(by_row, origin, multi_label, notes=notes)
+
+
+def _gathered(table: Table, labels: Labels, separator: str | None) -> Labels:
+    """Give a file that has a row for each of its labels all of them, unless that is a slip."""
+    absent = [c for c in table.columns if c.word in _PRESENCE_TITLES and c.values == {"0", "1"}]
+    absent = [column for column in absent if column not in labels.columns]
+    named: dict[str, set[str]] = defaultdict(set)
+    present: dict[str, set[str]] = defaultdict(set)
+    for row, (file, names) in enumerate(zip(table.files, labels.by_row, strict=True)):
+        named[file].update(names)
+        present[file].update(() if absent and absent[0].cells[row] == "0" else names)
+    doubles = [file for file, names in named.items() if len(names) > 1]
+    share = len(doubles) / len(named)
+    # Rows that already hold several labels each are whole answers, and may contradict each other.
+    if not doubles or separator == NONE or any(len(names) > 1 for names in labels.by_row):
+        return labels
+    if not (separator or absent or has_boxes(table)):
+        if len(doubles) == 1 or share <= _DOUBLE_SLIPS:
+            return labels
+        raters = (c for c in table.columns if _RATER_WORDS.intersection(c.words))
+        if share < _DOUBLES_MEANT or any(len(column.values) > 1 for column in raters):
+            raise InputError(
+                f"{table.name} gives {counted(len(doubles), 'file')} different labels on different "
+                f"rows, as {some_of(sorted(named[doubles[0]]))} for {doubles[0]}. Pass "
+                "--label-separator '|' if an image has all of its rows' labels, or "
+                "--label-separator none if the rows disagree."
+            )
+    notes = [f'A row whose "{column.title}" is 0 gives no label.' for column in absent[:1]]
+    return replace(
+        labels,
+        by_row=[tuple(sorted(present[file])) for file in table.files],
+        origin=f"{labels.origin}, with a row for each label",
+        multi_label=bool(separator) or _is_multi_label([*map(tuple, present.values())]),
+        notes=labels.notes + notes,
+    )

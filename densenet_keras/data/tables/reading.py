@@ -1,126 +1,152 @@
-"""Put a table's columns together as examples."""
+"""Put a table's labels, splits and groups together as a listing."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
-from densenet_keras.data.examples import Example, Listing, Problem, some_of, split_named
-from densenet_keras.data.options import DataOptions
-from densenet_keras.data.tables.columns import (
-    Column,
-    Table,
-    files_by_column,
-    image_column,
-    make_table,
-)
-from densenet_keras.data.tables.files import ImageFinder, locate
-from densenet_keras.data.tables.labels import read_labels
-from densenet_keras.data.tables.sheets import Row, read_sheets
+from densenet_keras.data.examples import Example, Listing, some_of
+from densenet_keras.data.groups import add_groups, guess_groups
+from densenet_keras.data.options import NONE, DataOptions
+from densenet_keras.data.paths import Tree, splits_in_folders, unlabelled_folders
+from densenet_keras.data.tables.files import ImageFinder
+from densenet_keras.data.tables.group_columns import read_groups
+from densenet_keras.data.tables.label_columns import is_titled, label_columns, titles_in
+from densenet_keras.data.tables.labels import Labels, labels_in_paths, read_labels
+from densenet_keras.data.tables.opening import open_table
+from densenet_keras.data.tables.sheets import is_frame, read_frame, read_sheets
+from densenet_keras.data.tables.split_columns import read_splits
+from densenet_keras.data.tables.table import Column, Table
 from densenet_keras.errors import InputError
 
-_SPLIT_TITLES = ("split", "set", "subset", "partition", "datasplit", "dataset")
+# So many test rows with the same 0 or -1 are placeholders, and not labels.
+_PLACEHOLDER_ROWS = 6
 
 
-def read_table(path: Path, options: DataOptions) -> Listing:
-    root = Path(options.root or path.parent).expanduser()
+class GivenSplits(NamedTuple):
+    """Splits that are known from outside a table's columns."""
+
+    of_file: Mapping[str, str]
+    origin: str
+
+
+def read_table(source: Path | Any, options: DataOptions) -> Listing:
+    """Read a table's file, or a pandas DataFrame."""
+    if is_frame(source):
+        name, sheets, folder = "the DataFrame", [read_frame(source)], Path()
+    else:
+        name, sheets, folder = str(source), read_sheets(source), source.parent
+    tree = tree_at(folder, options)
+    table = open_table(name, sheets, ImageFinder(tree), options.image_column)
+    return listing_of(name, tree, table, labels_of(table, tree, options), options)
+
+
+def tree_at(folder: Path, options: DataOptions) -> Tree:
+    root = Path(options.root or folder).expanduser()
     if not root.is_dir():
         raise InputError(f"--root {root} is not a folder. Give the one that holds the images.")
-    finder = ImageFinder(root)
-    rows, naming_files = _sheet_with_files(path, finder)
-    table = make_table(path, rows, naming_files)
-    with_files = [table.columns[index] for index in naming_files if index < len(table.columns)]
-    images = (
-        table.column(options.image_column, "--image-column")
-        if options.image_column
-        else image_column(table, with_files, finder)
-    )
-    files = locate(path, finder, images.cells, [row.cells for row in table.rows])
-    problems = [
-        _missing(path, row, cell, root)
-        for row, cell, file in zip(table.rows, images.cells, files, strict=True)
-        if file is None
-    ]
-    if len(problems) == len(files):
-        raise InputError(problems[0].message)
-    # Rows without a file, such as a line of totals, have no say in what the columns mean.
-    table.keep_rows([file is not None for file in files])
-
-    groups = table.column(options.group_column, "--group-column") if options.group_column else None
-    problems += _rows_without_group(table, groups) if groups else []
-    splits = _split_column(table, options)
-    spare = [c for c in table.columns if all(c is not used for used in (images, groups, splits))]
-    labels = read_labels(table, spare, options.label_column, options.label_separator)
-    examples: dict[Example, None] = {}  # A set in order, so that a repeated row counts once.
-    for index, file in enumerate(filter(None, files)):
-        name = str(root / file)
-        split = split_named(splits.cells[index]) if splits else None
-        group = groups.cells[index].casefold() if groups else None
-        example = Example(name, file, name, labels.by_row[index], split or "train", group or None)
-        examples[example] = None
-    return Listing(str(path), list(examples), labels.multi_label, labels.class_names, problems)
+    return Tree(root, options.globs)
 
 
-def _sheet_with_files(path: Path, finder: ImageFinder) -> tuple[list[Row], dict[int, list[Row]]]:
-    """The rows of the sheet that names image files, and the columns that do so."""
-    sheets = read_sheets(path)
-    # Searching below the root costs a walk through it, which exact paths can do without.
-    for find in (finder.as_written, finder.anywhere):
-        found = {name: files_by_column(rows, find) for name, rows in sheets.items()}
-        names = [name for name in sheets if any(len(rows) > 1 for rows in found[name].values())]
-        names = names or [name for name in sheets if found[name] and find == finder.anywhere]
-        if len(names) > 1:
-            raise InputError(
-                f"{path} names images on several sheets: {some_of(names)}. Put them on one, with "
-                'a "split" column if they are train and test.'
-            )
-        if names:
-            return sheets[names[0]], found[names[0]]
-    first = next((rows[:2] for rows in sheets.values() if rows), None)
-    if first is None:
-        raise InputError(f"{path} is empty. Give it a column of image files and one of labels.")
-    raise InputError(
-        f"No column of {path} names an image in {finder.root} or below it. The table begins "
-        f"{some_of(cell for row in first for cell in row.cells)}. Pass --root with the folder "
-        "that holds the images."
-    )
+def labels_of(table: Table, tree: Tree, options: DataOptions) -> Labels:
+    if options.label_pattern:
+        return labels_in_paths(options.label_pattern, [*map(tree.below, table.files)])
+    return read_labels(table, label_columns_of(table, options), options)
 
 
-def _rows_without_group(table: Table, groups: Column) -> list[Problem]:
-    blank = [row for row, cell in zip(table.rows, groups.cells, strict=True) if not cell]
-    named = [cell.casefold() for cell in groups.cells if cell]
-    if not blank:
-        return []
-    message = f'{table.path}, row {blank[0].number} has no "{groups.title}"'
-    if len(set(named)) == len(named):  # No id repeats, so the groups must be in the blanks.
-        raise InputError(
-            f"{message}, and no two rows share one, as happens with merged cells. Write each "
-            "image's group on its own row, or leave out --group-column."
-        )
-    message += f" (rows with none: {len(blank):,}). Each counts as a group of its own."
-    return [Problem(str(table.path), "no_group", message)]
+def label_columns_of(table: Table, options: DataOptions) -> list[Column]:
+    named = [title for title in (options.group_column, options.split_column) if title]
+    taken = [column for title in named for column in table.find(title)]
+    spare = [column for column in table.columns if column not in taken]
+    return label_columns(table, spare, options.label_column)
 
 
-def _split_column(table: Table, options: DataOptions) -> Column | None:
-    """The column, if any, that says train, val or test."""
-    for column in table.columns:
-        splits = {split_named(cell) for cell in set(column.cells) if cell}
-        is_titled = column.word in _SPLIT_TITLES and bool(splits - {None})
-        is_plain = None not in splits and "train" in splits and len(splits) > 1
-        if column.title == options.label_column or not (is_titled or is_plain):
-            continue
-        for row, cell in zip(table.rows, column.cells, strict=True):
-            if cell and not split_named(cell):
-                raise InputError(
-                    f'{table.path}, row {row.number}: "{cell}" in the column "{column.title}" is '
-                    "not a split. Write train, val or test."
-                )
-        return column
-    return None
+def has_label_columns(table: Table, wanted: str | Sequence[str]) -> bool:
+    return any(map(table.find, titles_in(table, wanted)))
 
 
-def _missing(path: Path, row: Row, cell: str, root: Path) -> Problem:
-    if not cell:
-        return Problem(str(path), "missing", f"{path}, row {row.number} names no file.")
-    message = (
-        f"{path}, row {row.number}: {cell} does not exist. Paths start from {root}; pass --root "
-        "to change that."
-    )
-    return Problem(cell, "missing", message)
+def listing_of(
+    source: str,
+    tree: Tree,
+    table: Table,
+    labels: Labels,
+    options: DataOptions,
+    given: GivenSplits | None = None,
+) -> Listing:
+    listing = Listing(source, [], labels.multi_label, labels.class_names, list(table.problems))
+    listing.labels_from, listing.has_columns = labels.origin, bool(table.columns or table.places)
+    listing.notes = list(labels.notes)
+    spare = [column for column in table.columns if column not in labels.columns]
+    paths = [*map(tree.below, table.files)]
+    splits, listing.splits_from = _splits(table, paths, spare, labels, options, given)
+    ignored = labels.ignored or [()] * len(paths)
+    rows = zip(table.files, labels.by_row, splits, ignored, table.records(), strict=True)
+    for file, names, split, unknown, record in rows:
+        name = file if file in table.held else tree.full(file)
+        image = table.held.get(file, name)
+        listing.examples.append(Example(name, file, image, names, split, None, unknown, record))
+
+    if options.group_column != NONE and not options.group_pattern and listing.has_columns:
+        read_groups(listing, table, spare, options.group_column)
+    add_groups(listing, paths, options)
+    if table.folders and not listing.groups_from and options.group_column != NONE:
+        guess_groups(listing, table.folders, "the folder that each row names")
+
+    withheld = _withheld_splits(labels, splits)
+    unlabelled = [example.key for example in listing.examples if example.split in withheld]
+    listing.problems += unlabelled_folders(tree, unlabelled, "Their split has no labels")
+    # A repeated row counts once.
+    distinct = {(e.key, e.labels, e.split): e for e in listing.examples if e.split not in withheld}
+    listing.examples = list(distinct.values())
+    listing.notes += tree.exclusion_notes()
+    return listing
+
+
+def _splits(
+    table: Table,
+    paths: list[str],
+    spare: list[Column],
+    labels: Labels,
+    options: DataOptions,
+    given: GivenSplits | None,
+) -> tuple[list[str], str | None]:
+    """A column comes first, then what the caller knows, then the folders that the files are in."""
+    nothing = ["train"] * len(paths), None
+    if options.split_column == NONE:
+        return nothing
+    outside: tuple[list[str], str | None] = nothing
+    if given:
+        outside = [given.of_file.get(file, "train") for file in table.files], given.origin
+    elif (by_folder := splits_in_folders(paths)) and _share_a_class(by_folder, labels):
+        outside = by_folder, "the folders that the images are in"
+    if not (spare or (options.split_column and table.columns)):
+        return outside
+    has_own_labels = len(labels.columns) < 2 and all(map(is_titled, labels.columns))
+    splits, columns = read_splits(table, spare, options.split_column, has_own_labels)
+    if not columns:
+        return outside
+    origin = f"the column {some_of(column.title for column in columns)}"
+    # A column that only carves validation out of training leaves a test table or folder as it is.
+    if "test" in outside[0] and "test" not in splits:
+        pairs = zip(outside[0], splits, strict=True)
+        return [a if a == "test" else b for a, b in pairs], f"{origin}, and {outside[1]}"
+    return splits, origin
+
+
+def _share_a_class(splits: list[str], labels: Labels) -> bool:
+    """Folders called "valid" and "invalid" are classes, and then no class is on both sides."""
+    sides: dict[bool, set[str]] = {True: set(), False: set()}
+    for split, names in zip(splits, labels.by_row, strict=True):
+        sides[split == "train"].update(names)
+    return not sides[False] or not sides[True].isdisjoint(sides[False])
+
+
+def _withheld_splits(labels: Labels, splits: list[str]) -> set[str]:
+    """The splits whose label cells are all blank, or all one placeholder, as in a competition."""
+    withheld = set()
+    for split in set(splits) - {"train"} if labels.columns and "train" in splits else ():
+        rows = [row for row, own in enumerate(splits) if own == split]
+        cells = {column.cells[row] for column in labels.columns for row in rows}
+        is_filler = split == "test" and len(rows) >= _PLACEHOLDER_ROWS and cells in ({"0"}, {"-1"})
+        if cells == {""} or is_filler:
+            withheld.add(split)
+    return withheld

@@ -1,0 +1,121 @@
+"""The files below the data's folder, and what their paths say.
+
+Paths are text with forward slashes, since pathlib would take most of the time on large sets.
+"""
+
+import fnmatch
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import cache, cached_property
+from itertools import takewhile
+from pathlib import Path
+
+from densenet_keras.data.examples import Problem, some_of
+from densenet_keras.data.names import is_storage, split_in
+from densenet_keras.errors import InputError
+from densenet_keras.images.listing import image_files
+
+
+class Tree:
+    """A folder of images. It is walked only when a reader needs the list of them."""
+
+    def __init__(self, root: Path, exclude: Sequence[str] = ()) -> None:
+        self.root = root
+        self._prefix = "" if root == Path() else str(root).removesuffix(os.sep) + os.sep
+        self._absolute = root.absolute().as_posix().removesuffix("/") + "/"
+        self._globs = {glob: self._compile(glob) for glob in exclude}
+        self._excluded: dict[str, set[str]] = {glob: set() for glob in exclude}
+
+    @cached_property
+    def images(self) -> list[str]:
+        """Every image's path from the root, whether it is excluded or not."""
+        start = str(self.root).removesuffix(os.sep) + os.sep
+        return [file.removeprefix(start).replace(os.sep, "/") for file in image_files(self.root)]
+
+    def full(self, path: str) -> str:
+        """The path to open."""
+        path = path.removeprefix("./").replace("/", os.sep)
+        return path if os.path.isabs(path) else self._prefix + path  # noqa: PTH117
+
+    def below(self, path: str) -> str:
+        """A path that a table may have written in full, from the root."""
+        return path.removeprefix(self._absolute).removeprefix("./")
+
+    def excludes(self, path: str) -> bool:
+        for glob, pattern in self._globs.items():
+            if pattern.match(self.below(path)):
+                self._excluded[glob].add(path)
+                return True
+        return False
+
+    def exclusion_notes(self) -> list[str]:
+        return [
+            f"--exclude '{glob}' leaves out {counted(len(paths), 'file')}."
+            for glob, paths in self._excluded.items()
+        ]
+
+    def _compile(self, glob: str) -> re.Pattern[str]:
+        """A glob may name a file or a folder, at any depth."""
+        glob = self.below(glob.replace(os.sep, "/")).removeprefix("**/").removesuffix("/")
+        starts = {glob, glob.removeprefix(self._prefix.replace(os.sep, "/"))}
+        forms = [form.format(start) for start in starts for form in ("{}", "*/{}")]
+        forms += [f"{form}/*" for form in forms]
+        return re.compile("|".join(map(fnmatch.translate, forms)))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def folder_of(path: str) -> str:
+    return path.rpartition("/")[0]
+
+
+def stem_of(path: str) -> str:
+    name = path.rpartition("/")[2]
+    return name.rpartition(".")[0] or name
+
+
+def captured(option: str, pattern: str, paths: Sequence[str]) -> list[str]:
+    """The first bracketed part that a pattern finds in each path, or "" where it finds none."""
+    matches = map(re.compile(pattern).search, paths)
+    parts = [next(filter(None, match.groups()), "") if match else "" for match in matches]
+    if not any(parts):
+        raise InputError(
+            f"{option} '{pattern}' is found in no path, such as {some_of(paths[:2])}. Correct it."
+        )
+    return parts
+
+
+def splits_in_folders(paths: Sequence[str]) -> list[str] | None:
+    """Each file's split, if the files lie in folders that are named for different ones."""
+    ends = zip(min(paths).split("/")[:-1], max(paths).split("/")[:-1], strict=False)
+    shared = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], ends))
+
+    @cache
+    def named(folder: str, plainly: bool) -> str | None:
+        names = folder.split("/")[shared:]
+        splits = (split_in(name) for name in names if not plainly or is_storage(name))
+        return next(filter(None, splits), None)
+
+    # A longer name, such as "skin_test", counts only where nearly every file is under one.
+    splits = [named(folder_of(path), False) for path in paths]
+    if splits.count(None) > len(splits) // 10:
+        splits = [named(folder_of(path), True) for path in paths]
+    found = [split or "train" for split in splits]
+    return found if "train" in found and len(set(found)) > 1 else None
+
+
+def unlabelled_folders(tree: Tree, paths: Iterable[str], cause: str) -> list[Problem]:
+    """One problem for each folder, to a depth of two, whose images get no label."""
+    counts = Counter("/".join(tree.below(path).split("/")[:-1][:2]) for path in paths)
+    return [
+        Problem(
+            str(tree.root / folder),
+            "unlabelled",
+            f"{cause}, so {counted(count, 'image')} here {'is' if count == 1 else 'are'} left out.",
+        )
+        for folder, count in counts.items()
+    ]
