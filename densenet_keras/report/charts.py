@@ -8,12 +8,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from densenet_keras.evaluation import Evaluation
+from densenet_keras.evaluation.curves import Reliability
 from densenet_keras.report.findings import weakest_first
 
 _MOST_POINTS = 200
 # As many lines as there are colours that are easy to tell apart.
 _MOST_LINES = 8
 _MOST_ROC_CHARTS = 4
+_LEAST_IN_A_POINT = 5
 
 Epoch = Mapping[str, Any]
 
@@ -87,10 +89,24 @@ def calibration(result: Evaluation) -> Chart | None:
     errors = {name: error or 0 for name, error in result.calibration_errors.items()}
     curves = result.reliability()
     lines = [
-        Line(name, curves[name].scores, curves[name].hit_rates, f"error {errors[name]:.1%}")
+        Line(name, *_pooled(curves[name]), f"error {errors[name]:.1%}")
         for name in sorted(errors, key=lambda name: -errors[name])[:_MOST_LINES]
     ]
     return _chart("score", "share that is right", lines, True) if lines else None
+
+
+def _pooled(curve: Reliability) -> tuple[np.ndarray, np.ndarray]:
+    """Join neighbouring points until each has enough images, or the line would only zigzag."""
+    starts, gathered = [0], 0
+    for index, images in enumerate(curve.images):
+        if min(gathered, curve.images[index:].sum()) >= _LEAST_IN_A_POINT:
+            starts, gathered = [*starts, index], 0
+        gathered += images
+    scores, hits, images = (
+        np.add.reduceat(values * curve.images, starts)
+        for values in (curve.scores, curve.hit_rates, 1)
+    )
+    return scores / images, hits / images
 
 
 def _chart(x_label: str, y_label: str, lines: Sequence[Line], unit_square: bool = False) -> Chart:

@@ -22,7 +22,7 @@ from densenet_keras.report.cards import MOST_ILLUSTRATED, cards_for
 if TYPE_CHECKING:
     from densenet_keras.models import ModelSource
 
-# How every release's report starts. Keep the template in step with it.
+# How the report of every release starts. A test keeps the template in step with it.
 _REPORT_START = re.compile(
     rb"\s*<!doctype html>.*img-src data:; style-src 'unsafe-inline'\">\s*"
     rb"<title>(Accuracy|Mean AUROC) ",

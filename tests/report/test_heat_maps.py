@@ -12,7 +12,7 @@ from densenet_keras.report import HeatMap
 from densenet_keras.spec import ImageSpec
 from tests.images.samples import deep_picture, encode
 from tests.report.samples import guesses, red_in_the_top_right, with_head_on_every_block
-from tests.support import run_cli, tiny_model
+from tests.support import run_cli
 
 
 def finding_red(model):
@@ -73,12 +73,12 @@ def under_a_users_head(name, pooling, units, activation):
     [
         (lambda: under_a_users_head("resnet-8", "max", 2, "softmax"), 8),
         (lambda: under_a_users_head("plain-8", "avg", 1, "sigmoid"), 8),
-        (lambda: with_head_on_every_block(dk.create_model("densenet-bc-10-8")), 32),
+        (lambda: with_head_on_every_block(dk.create_model("densenet-bc-10-8")), 8),
         (lambda: dk.create_model("msdnet-1-1", classes=3), 8),
     ],
     ids=["max pooling", "one output", "several blocks", "exits"],
 )
-def test_every_kind_of_model_is_explained_where_its_maps_are_pooled(build, side):
+def test_every_kind_of_model_is_explained_at_its_last_maps(build, side):
     keras.utils.set_random_seed(0)
     classifier, photo = open_classifier(finding_red(build())), red_in_the_top_right()
     (heat_map,) = dk.grad_cam(classifier.network, photo, classifier.spec.labels.names[0])
@@ -89,22 +89,18 @@ def test_every_kind_of_model_is_explained_where_its_maps_are_pooled(build, side)
     assert heat_map.score == pytest.approx(expected, abs=1e-5)
 
 
-def test_several_blocks_each_count_by_what_they_add_to_the_logit():
-    base, photo = tiny_model(), red_in_the_top_right(32, 32)
-    model = with_head_on_every_block(base)
-    all_maps = keras.Model(base.input, list(dk.feature_maps(base).values()))(photo[None])
-    ends = np.cumsum([maps.shape[-1] for maps in all_maps])
-    weights = np.split(model.layers[-1].kernel.numpy()[:, :1], ends[:-1])
-    parts = (
-        keras.ops.image.resize(
-            maps.numpy() @ (w * (np.ptp(maps, (0, 1, 2)) > 0)[:, None]), (32, 32)
-        )
-        for maps, w in zip(all_maps, weights, strict=True)
-    )
-    expected = np.maximum(sum(parts), 0).squeeze()
-    assert expected.max() > 0
-    values = dk.grad_cam(model, photo, "blue")[0].values
-    np.testing.assert_allclose(values, expected / expected.max(), atol=1e-4)
+@pytest.mark.slow
+def test_a_class_token_does_not_wash_out_the_map():
+    base = dk.create_model("dinov2-small", classes=2, input_shape=(42, 42, 3))
+    photo, head = red_in_the_top_right(42, 42), open_classifier(base).head
+    maps = keras.Model(base.input, dk.feature_maps(base)["block4"])(photo[None]).numpy()[0]
+    token, patches = np.split(maps, 2, axis=-1)
+    towards_corner = patches[0, -1] - patches.mean((0, 1))
+    column = np.r_[100 * token[0, 0], towards_corner]
+    head.set_weights([np.stack([column, -column], axis=1), np.zeros(2)])
+    expected = np.maximum(patches @ towards_corner, 0)
+    values = dk.grad_cam(base, photo, "0")[0].values
+    np.testing.assert_allclose(values, expected / expected.max(), atol=1e-3)
 
 
 def test_a_deep_photo_is_drawn_as_the_model_sees_it():

@@ -14,6 +14,7 @@ import densenet_keras as dk
 from densenet_keras.data import Problem
 from densenet_keras.evaluation import Evaluation
 from densenet_keras.report import Teaching
+from densenet_keras.report.charts import calibration
 from densenet_keras.spec import LabelSpec
 from tests.report.samples import guesses
 
@@ -67,6 +68,14 @@ def test_any_amount_of_data_gives_a_small_report(classes, images, multi_label, t
     dk.write_report(result, tmp_path / "report.html", history=history, best=history[0])
     page = (tmp_path / "report.html").read_text()
     assert len(page) < 400_000 and not re.search(r"\bnan\b|>None<", page)
+
+
+def test_points_with_few_images_are_joined_on_the_calibration_chart():
+    scores = np.r_[[0.05] * 10, 0.15, 0.25, 0.35, 0.45, 0.55, [0.9] * 10, 0.75]
+    truth = np.r_[[0] * 10, 1, 0, 0, 1, 0, [1] * 11]
+    result = Evaluation(LabelSpec(("a",), (0.5,)), truth[:, None], scores[:, None])
+    ((line, _),) = calibration(result).lines
+    assert line.x == pytest.approx([0.05, 0.35, 9.75 / 11]) and line.y.tolist() == [0, 0.4, 1]
 
 
 def test_a_report_without_heat_maps_needs_no_tensorflow():
@@ -129,9 +138,10 @@ def test_the_report_stands_alone_and_keeps_names_as_text(classes, multi_label, s
     assert page.locator("#mistakes img").count() == 12
     assert page.evaluate("[...document.images].every((image) => image.naturalWidth > 0)")
     assert page.get_by_role("heading", name="ROC curve").count() == (classes != 25)
-    assert not off_screen(page)
-    page.set_viewport_size(PHONE)
-    assert not off_screen(page)
+    for media, width in [("screen", 1200), ("screen", 780), ("screen", 360), ("print", 700)]:
+        page.emulate_media(media=media)
+        page.set_viewport_size({"width": width, "height": 800})
+        assert not off_screen(page), (media, width)
 
 
 @pytest.mark.slow
