@@ -1,7 +1,6 @@
 """The `predict` command."""
 
 import json
-import sys
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
@@ -24,9 +23,12 @@ def predict(
         Path | None, option("Also write the pooled features to this new .npy file.")
     ] = None,
     exit_number: arguments.Exit = None,
+    precision: Annotated[
+        str, option("float32, or bfloat16: faster, where the processor has it.")
+    ] = "float32",
 ) -> None:
     """Name what is in some images."""
-    from densenet_keras.inference import stream_predictions
+    from densenet_keras.inference import open_predictor, stream_predictions
     from densenet_keras.inference.files import csv_writer, embedding_writer
 
     all_read = True
@@ -34,9 +36,15 @@ def predict(
         writers = [files.enter_context(csv_writer(csv, top))] if csv else []
         writers += [files.enter_context(embedding_writer(embeddings))] if embeddings else []
         source = model if exit_number is None else dk.at_exit(model, exit_number)
-        # The table lists every selected label, also those past --top.
-        ranks = sys.maxsize if csv and top else top
-        for prediction in stream_predictions(source, images, ranks, embeddings=bool(embeddings)):
+        # The table lists every selected label of a multi-label model, also those past --top.
+        lists_all = csv and top and open_predictor(source, precision=precision).labels.multi_label
+        for prediction in stream_predictions(
+            source,
+            images,
+            None if lists_all else top,
+            embeddings=bool(embeddings),
+            precision=precision,
+        ):
             shown = prediction.shortened(top)
             print(json.dumps(shown.to_dict()) if as_json else describe(shown), flush=True)
             for write in writers:
@@ -52,4 +60,11 @@ def describe(prediction: Prediction) -> str:
     selected = prediction.selected or (False,) * len(prediction.classes)
     parts = zip(prediction.classes, prediction.scores, selected, strict=True)
     ranking = ", ".join(f"{name} {score:.1%}{' (selected)' * on}" for name, score, on in parts)
-    return f"{prediction.file}: {ranking}" + f" (exit {prediction.exit})" * bool(prediction.exit)
+    notes = {
+        "unfamiliar": prediction.unfamiliar,
+        "unsure": prediction.unsure,
+        f"exit {prediction.exit}": prediction.exit,
+        f"version {prediction.version}": prediction.version is not None,
+    }
+    said = ", ".join(note for note, applies in notes.items() if applies)
+    return f"{prediction.file}: {ranking}" + f" ({said})" * bool(said)

@@ -5,10 +5,8 @@ from math import inf, sqrt
 
 import numpy as np
 
-from densenet_keras.evaluation.metrics import Evaluation
-from densenet_keras.inference.early_exit import Plan
-from densenet_keras.inference.routing import confidence
-from densenet_keras.spec import LabelSpec
+from densenet_keras.inference.early_exit import ExitPlan
+from densenet_keras.task import Task
 
 TOLERANCE = 0.005
 # Each exit takes this many times the images of the one before.
@@ -16,32 +14,29 @@ _RATIOS = (0.0, *np.geomspace(1 / 50, 50, 161))
 
 
 def fit_plans(
-    probabilities: np.ndarray, truth: np.ndarray, labels: LabelSpec, costs: Sequence[float]
-) -> list[Plan]:
+    probabilities: np.ndarray, truth: np.ndarray, task: Task, costs: Sequence[float]
+) -> list[ExitPlan]:
     """Ways to share the images among the exits, from the cheapest up to the plain model.
 
     `probabilities` are [exits, images, classes], and `costs` are shares of the plain model's.
     """
-    sureness, images = confidence(probabilities, labels).numpy(), np.arange(len(truth))
-    if labels.multi_label:
-        right = ((probabilities >= labels.thresholds) == truth).all(axis=-1)
-    else:
-        right = probabilities.argmax(axis=-1) == truth
-    plain_score = Evaluation(labels, truth, probabilities[-1]).score or 0.0
+    sureness, images = task.confidence(probabilities), np.arange(len(truth))
+    right = task.is_right(probabilities, truth)
+    plain_score = task.score(probabilities[-1], truth) or 0.0
 
-    plans = [Plan((inf,) * (len(costs) - 1), 1.0, plain_score, keeps_accuracy=True)]
+    plans = [ExitPlan((inf,) * (len(costs) - 1), 1.0, plain_score, keeps_accuracy=True)]
     for thresholds in {_thresholds(sureness, ratio) for ratio in _RATIOS}:
         exits = np.argmax(sureness >= np.array([*thresholds, 0])[:, None], axis=0)
         if (cost := float(np.take(costs, exits).mean())) >= 1:
             continue
-        score = Evaluation(labels, truth, probabilities[exits, images]).score or 0.0
+        score = task.score(probabilities[exits, images], truth) or 0.0
         # With few images, one lucky answer is a point. So the count of answers lost is taken a
         # standard error higher, and the calibrated scores must promise as small a loss.
         lost = right[-1].astype(int) - right[exits, images]
         counted = (lost.sum() + sqrt(np.abs(lost).sum())) / len(lost)
         promised = float(np.mean(sureness[-1] - sureness[exits, images]))
         loss = max(float(counted), promised, plain_score - score)
-        plans.append(Plan(thresholds, cost, score, keeps_accuracy=loss <= TOLERANCE))
+        plans.append(ExitPlan(thresholds, cost, score, keeps_accuracy=loss <= TOLERANCE))
     return sorted(plans, key=lambda plan: (plan.cost, plan.thresholds))
 
 

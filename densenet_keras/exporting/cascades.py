@@ -1,32 +1,29 @@
 """Making a cascade of any trained model."""
 
-from copy import copy
+from dataclasses import replace
 from math import ceil
 from typing import Any
 
 import keras
 import numpy as np
-import tensorflow as tf
 from keras import layers
 
-from densenet_keras.data import Dataset
+from densenet_keras.data import Dataset, Split
 from densenet_keras.data.examples import some_of
 from densenet_keras.errors import InputError
 from densenet_keras.evaluation.exit_plans import fit_plans
-from densenet_keras.exporting.own_data import own_data
+from densenet_keras.exporting.checks import true_float32
+from densenet_keras.exporting.fitting_images import answers_to, seen_by, splits_for
+from densenet_keras.inference import familiarity
 from densenet_keras.inference.early_exit import Cascade, require_affordable
-from densenet_keras.inference.folding import pixels_for
-from densenet_keras.inference.routing import Router
-from densenet_keras.models import at_exit, head_of, multiply_adds, open_model, spec_of, update_spec
-from densenet_keras.models.anatomy import body_of, exit_name, heads_of
-from densenet_keras.models.assembly import classifier
+from densenet_keras.inference.graphs import Graphs, familiarity_of
+from densenet_keras.models import Classifier, ModelSource, assembly, multiply_adds, open_classifier
+from densenet_keras.models.anatomy import exit_name
 from densenet_keras.models.costs import last_maps_size
-from densenet_keras.models.loading import ModelSource
-from densenet_keras.models.rebuilding import refit
-from densenet_keras.progress import progress_bar, remark
+from densenet_keras.progress import remark
+from densenet_keras.runs import dataset_for
+from densenet_keras.task import Task
 from densenet_keras.training.fine_tuning import retrain
-
-_BATCH_SIZE = 32
 
 
 def adaptive(
@@ -45,54 +42,59 @@ def adaptive(
         budget: The mean cost of an image, as a share of the plain model's multiply-adds. By
             default, the least that keeps the accuracy within half a point.
     """
-    network = open_model(model)
-    spec = spec_of(network)
-    data = own_data(model, data, "--adaptive", spec.held_out)
-    if differing := set(spec.labels.names) ^ set(data.class_names):
+    classifier = open_classifier(model)
+    spec, dataset = classifier.spec, dataset_for(classifier.origin, data)
+    if differing := set(spec.labels.names) ^ set(dataset.class_names):
         raise InputError(
             f"--adaptive needs images of the model's own classes, and {some_of(sorted(differing))} "
             "is in only one of the two. Give the data that the model was trained on."
         )
-    if None in network.inputs[0].shape[1:]:
-        network = refit(network, (spec.image.height, spec.image.width), None)
-    plain_cost = multiply_adds(at_exit(network))
-    if len(heads_of(network)) == 1:
-        cheap = refit(network, _half_size(network), None)
-        require_affordable(budget, multiply_adds(cheap) / plain_cost)
+    # The cascade has weights of its own, so that further training cannot outdate its thresholds.
+    classifier = classifier.copy((spec.image.height, spec.image.width))
+    plain_cost = multiply_adds(classifier.at_exit().network)
+    if len(classifier.heads) > 1:
+        splits = splits_for(classifier, dataset)
+    else:
+        cheap = classifier.copy(_half_size(classifier))
+        require_affordable(budget, multiply_adds(cheap.network) / plain_cost)
+        splits = splits_for(classifier, dataset, cheap.spec.image)
         remark("Training a copy on smaller images, as the first exit.")
-        retrain(cheap, copy(data))
-        network = _joined(cheap, network)
+        retrain(cheap, splits)
+        if seen_by(classifier):
+            learned = replace(spec, seen=splits.seen.encode(), held_out="")
+            classifier = classifier.store(learned)
+        classifier = _joined(Classifier.of(cheap.network), classifier)
 
+    network, task = classifier.network, Task.of(spec.labels)
     costs = tuple(
         multiply_adds(keras.Model(network.inputs[0], network.outputs[:count]))
         for count in range(1, len(network.outputs) + 1)
     )
-    data.check(spec.image, splits=["validation"])
-    truth = data.validation.labels_by(spec.labels.names)
+    truth = task.encode(splits.validation.labels_by(spec.labels.names))
     shares = [cost / plain_cost for cost in costs]
-    plans = fit_plans(_validation_scores(network, data), truth, spec.labels, shares)
-    cascade = Cascade(network, costs, plans, budget)
-    remark(_outcome(cascade, len(truth), spec.labels.multi_label))
+    plans = fit_plans(_probabilities_at_exits(classifier, splits.validation), truth, task, shares)
+    cascade = Cascade(classifier, costs, plans, budget)
+    remark(_outcome(cascade, len(truth), task))
     return cascade
 
 
-def _outcome(cascade: Cascade, images: int, multi_label: bool) -> str:
+def _outcome(cascade: Cascade, images: int, task: Task) -> str:
     plan, plain = cascade.plan, cascade.plans[-1]
     if plan is plain:
         return (
             f"On {images:,} validation images, no early exit saves work and keeps the accuracy. "
             "Every image goes to the last exit, at the plain model's speed."
         )
-    name, form = ("mean AUROC", ".3f") if multi_label else ("accuracy", ".1%")
     return (
         f"On {images:,} validation images, early exits take {plan.cost:.0%} of the multiply-adds. "
-        f"Their {name} is {plan.score:{form}}, and the plain model's {plain.score:{form}}."
+        f"Their {task.score_title} is {task.format(plan.score)}, and the plain model's "
+        f"{task.format(plain.score)}."
     )
 
 
-def _half_size(model: keras.Model) -> tuple[int, int]:
+def _half_size(classifier: Classifier) -> tuple[int, int]:
     """Rounded up to whole cells of the last maps. At 112 px, pooling would drop the edges."""
-    image, (rows, columns) = spec_of(model).image, last_maps_size(model)
+    image, (rows, columns) = classifier.spec.image, last_maps_size(classifier.network)
     if max(rows, columns) == 1:
         raise InputError(
             f"At {image.height} x {image.width} pixels this network has no cheaper, smaller size. "
@@ -101,29 +103,31 @@ def _half_size(model: keras.Model) -> tuple[int, int]:
     return image.height // rows * ceil(rows / 2), image.width // columns * ceil(columns / 2)
 
 
-def _joined(cheap: keras.Model, full: keras.Model) -> keras.Model:
+def _joined(cheap: Classifier, full: Classifier) -> Classifier:
     """One model with the two as its exits, which is all that routing knows about."""
-    images = keras.Input(full.inputs[0].shape[1:], name="images")
-    resize = layers.Resizing(*cheap.inputs[0].shape[1:3], "bicubic", antialias=True)
-    spec, outputs = spec_of(full), []
-    update_spec(cheap, image=spec.image, labels=spec.labels)
-    for number, (model, inputs) in enumerate([(cheap, resize(images)), (full, images)], 1):
-        head, name = head_of(model), exit_name(number)
-        body = body_of(model)
-        body.name = f"{name}_body"
-        twin = classifier(head.units, "sigmoid" if spec.labels.multi_label else "softmax", name)
-        outputs.append(twin(body(inputs)))
-        twin.set_weights([*head.get_weights(), np.zeros(head.units)][:2])
-    return keras.Model(images, outputs, name=full.name)
+    images = keras.Input(full.network.inputs[0].shape[1:], name="images")
+    small = cheap.spec.image.height, cheap.spec.image.width
+    resized = layers.Resizing(*small, "bicubic", antialias=True)(images)
+    summary = familiarity.joined(familiarity_of(one, one.head) for one in (cheap, full))
+    spec, outputs = replace(full.spec, familiar=summary), []
+    for number, (one, inputs) in enumerate([(cheap, resized), (full, images)], 1):
+        name, activation = exit_name(number), Task.of(spec.labels).activation
+        head = assembly.classifier(len(spec.labels.names), activation, name)
+        one.body.name = f"{name}_body"
+        outputs.append(head(one.body(inputs)))
+        head.set_weights(one.head_weights(one.head))
+    network = keras.Model(images, outputs, name=full.network.name)
+    return Classifier.of(network, full.origin).store(spec)
 
 
-def _validation_scores(model: keras.Model, data: Dataset) -> np.ndarray:
-    router = Router(model, [0.0] * (len(model.outputs) - 1))
-    run = tf.function(router.at_every_exit, [pixels_for(model)], autograph=False)
-    rows, scores = range(len(data.validation)), []
-    with progress_bar("Fitting the exits", len(rows)) as advance:
-        for start in rows[::_BATCH_SIZE]:
-            pixels = data.validation.pixels(rows[start : start + _BATCH_SIZE])
-            scores.append([outputs["probabilities"] for outputs in run(pixels)])
-            advance(len(pixels))
-    return np.concatenate(scores, axis=1)
+def _probabilities_at_exits(classifier: Classifier, images: Split) -> np.ndarray:
+    """[exits, images, classes]"""
+
+    def run(pixels: np.ndarray) -> dict[str, np.ndarray]:
+        at_exits = [outputs["probabilities"] for outputs in router.at_every_exit(pixels)]
+        return {"all": np.stack(at_exits, axis=1)}
+
+    with true_float32():
+        router = Graphs.of(classifier, [0.0] * (len(classifier.heads) - 1)).router()
+        answers = answers_to(run, images, classifier.spec.image, "Fitting the exits")
+    return answers["all"].swapaxes(0, 1)

@@ -1,7 +1,7 @@
 """The files beside the versions that tell a newcomer how to call the model."""
 
-from contextlib import suppress
 from importlib.resources import files
+from os.path import lexists
 from pathlib import Path
 
 from google.protobuf.descriptor import FileDescriptor
@@ -11,16 +11,17 @@ from tensorflow_serving.apis import model_service_pb2, prediction_service_pb2
 from densenet_keras.exporting.publishing import let_everyone_read
 
 
-def write_guide(base: Path) -> None:
+def write_guide(base: Path, scratch: Path) -> None:
     """Write the README and the descriptors that its grpcurl call needs, replacing neither."""
     contents = {
         "README.md": (files(__package__) / "export_readme.md").read_bytes(),
         "tf_serving.protoset": _descriptors(),
     }
     for name, content in contents.items():
-        with suppress(FileExistsError), (base / name).open("xb") as file:
-            file.write(content)
-            let_everyone_read(base / name)
+        if not lexists(base / name):
+            (scratch / name).write_bytes(content)
+            let_everyone_read(scratch / name)
+            (scratch / name).replace(base / name)
 
 
 def _descriptors() -> bytes:

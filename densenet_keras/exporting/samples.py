@@ -8,7 +8,7 @@ import tensorflow as tf
 from PIL import Image
 from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
-from densenet_keras.images import geometry, servable_bytes
+from densenet_keras.images import geometry, read_pixels, servable_bytes
 from densenet_keras.inference.runtime import DEFAULT_SIGNATURE, IMAGE_FEATURE
 from densenet_keras.spec import ImageSpec
 
@@ -37,6 +37,11 @@ def sample_inputs(spec: ImageSpec) -> Samples:
     }
 
 
+def sample_pixels(spec: ImageSpec) -> np.ndarray:
+    """What the network is given for those requests."""
+    return np.stack([read_pixels(one, spec) for one in sample_inputs(spec)["pixels"]["images"]])
+
+
 def _example(file: bytes) -> bytes:
     example = tf.train.Example()
     example.features.feature[IMAGE_FEATURE].bytes_list.value.append(file)
@@ -44,12 +49,15 @@ def _example(file: bytes) -> bytes:
 
 
 def write_warm_up(folder: Path, samples: Samples) -> None:
-    """TF Serving runs these before a version takes traffic, so no client waits for Grappler."""
+    """TF Serving runs these before a version takes traffic, so no client waits for Grappler.
+
+    Each has one image, so that oneDNN keeps the kernels in the layout that a lone image wants.
+    """
     with tf.io.TFRecordWriter(str(folder / WARM_UP_FILE)) as records:
         for signature, inputs in samples.items():
             log = PredictionLog()
             request = log.predict_log.request
             request.model_spec.signature_name = signature
             for key, array in inputs.items():
-                request.inputs[key].CopyFrom(tf.make_tensor_proto(array))
+                request.inputs[key].CopyFrom(tf.make_tensor_proto(array[:1]))
             records.write(log.SerializeToString())

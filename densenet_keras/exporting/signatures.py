@@ -1,43 +1,37 @@
 """The entry points of an export. All call one network, so each weight is stored once."""
 
-from collections.abc import Callable, Mapping
 from typing import Any
 
 import tensorflow as tf
 
 from densenet_keras.images.graph import decode_images, fit_images
+from densenet_keras.inference.routing import Arrays, Router, facts_in
 from densenet_keras.inference.runtime import DEFAULT_SIGNATURE, IMAGE_FEATURE
 from densenet_keras.spec import ModelSpec
 
-Tensors = Mapping[str, tf.Tensor]
 
-
-def build_signatures(
-    network: Callable[[tf.Tensor], Tensors],
-    embed: Callable[[tf.Tensor], tf.Tensor],
-    spec: ModelSpec,
-) -> dict[str, Any]:
-    """Signatures around `network`, which maps pixels to `probabilities` and perhaps an `exit`.
+def build_signatures(network: Router, spec: ModelSpec) -> dict[str, Any]:
+    """The five signatures, by name.
 
     Every output has a row for each image, as TF Serving's batching and row format require.
     """
     labels = spec.labels
 
-    def from_files(image_bytes: tf.Tensor) -> Tensors:
+    def from_files(image_bytes: tf.Tensor) -> Arrays:
         return network(decode_images(image_bytes, spec.image))
 
-    def ranked(outputs: Tensors) -> Tensors:
+    def ranked(outputs: Arrays) -> Arrays:
         scores, best = tf.math.top_k(outputs["probabilities"], labels.default_top)
         ranking = {"classes": tf.gather(tf.constant(labels.names), best), "scores": scores}
         if labels.multi_label:
             thresholds = tf.constant(labels.thresholds, tf.float32)
             ranking["selected"] = scores >= tf.gather(thresholds, best)
-        return ranking | _exit_in(outputs)
+        return ranking | facts_in(outputs)
 
-    def default(image_bytes: tf.Tensor) -> Tensors:
+    def default(image_bytes: tf.Tensor) -> Arrays:
         return ranked(from_files(image_bytes))
 
-    def probabilities(image_bytes: tf.Tensor) -> Tensors:
+    def probabilities(image_bytes: tf.Tensor) -> Arrays:
         outputs = from_files(image_bytes)
         values = outputs["probabilities"]
         rows = {"classes": tf.constant([labels.names])}
@@ -45,15 +39,15 @@ def build_signatures(
             rows["thresholds"] = tf.constant([labels.thresholds], tf.float32)
         repeats = [tf.shape(values)[0], 1]
         tiled = {key: tf.tile(row, repeats) for key, row in rows.items()}
-        return {"probabilities": values} | tiled | _exit_in(outputs)
+        return {"probabilities": values} | tiled | facts_in(outputs)
 
-    def pixels(images: tf.Tensor) -> Tensors:
+    def pixels(images: tf.Tensor) -> Arrays:
         return ranked(network(fit_images(images, spec.image)))
 
-    def features(image_bytes: tf.Tensor) -> Tensors:
-        return {"features": embed(decode_images(image_bytes, spec.image))}
+    def features(image_bytes: tf.Tensor) -> Arrays:
+        return {"features": network(decode_images(image_bytes, spec.image), True)["features"]}
 
-    def classify(inputs: tf.Tensor) -> Tensors:
+    def classify(inputs: tf.Tensor) -> Arrays:
         parsed = tf.io.parse_example(inputs, {IMAGE_FEATURE: tf.io.FixedLenFeature([], tf.string)})
         ranking = default(parsed[IMAGE_FEATURE])
         # The Classify call refuses a third output.
@@ -70,7 +64,3 @@ def build_signatures(
             ("classify", classify, tf.TensorSpec([None], tf.string, "inputs")),
         ]
     }
-
-
-def _exit_in(outputs: Tensors) -> dict[str, tf.Tensor]:
-    return {"exit": outputs["exit"]} if "exit" in outputs else {}

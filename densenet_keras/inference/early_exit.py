@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import keras
 
 from densenet_keras.errors import InputError
-from densenet_keras.inference.routing import Router
+from densenet_keras.models import Classifier
 
 
 def require_affordable(budget: float | None, least: float) -> None:
@@ -19,7 +18,7 @@ def require_affordable(budget: float | None, least: float) -> None:
 
 
 @dataclass(frozen=True)
-class Plan:
+class ExitPlan:
     """The confidence that each exit but the last asks for, and what that did in validation."""
 
     thresholds: tuple[float, ...]
@@ -34,12 +33,11 @@ class Plan:
 class Cascade:
     """A model whose easy images leave early. `predict`, `evaluate` and `export` take one."""
 
-    # It has an output for each exit.
-    model: keras.Model
+    classifier: Classifier
     # The multiply-adds of an image that leaves at each exit.
     costs: tuple[int, ...]
     # Cheapest first. The last is the plain model.
-    plans: Sequence[Plan]
+    plans: Sequence[ExitPlan]
     # The most that an image may cost on average, as a share of the plain model's multiply-adds.
     # With none, it costs as little as keeps the accuracy.
     budget: float | None = None
@@ -47,11 +45,16 @@ class Cascade:
     def __post_init__(self) -> None:
         require_affordable(self.budget, self.plans[0].cost)
 
+    @property
+    def model(self) -> keras.Model:
+        """The Keras model, which has an output for each exit."""
+        return self.classifier.network
+
     def with_budget(self, budget: float | None) -> "Cascade":
         return replace(self, budget=budget)
 
     @property
-    def plan(self) -> Plan:
+    def plan(self) -> ExitPlan:
         if self.budget is None:
             return next(plan for plan in self.plans if plan.keeps_accuracy)
         return next(plan for plan in reversed(self.plans) if plan.cost <= self.budget)
@@ -59,10 +62,6 @@ class Cascade:
     @property
     def thresholds(self) -> tuple[float, ...]:
         return self.plan.thresholds
-
-    @cached_property
-    def router(self) -> Router:
-        return Router(self.model, self.thresholds)
 
     def __repr__(self) -> str:
         return f"<Cascade {self.model.name}: {self.plan.cost:.0%} of the multiply-adds>"

@@ -9,18 +9,19 @@ from tempfile import TemporaryDirectory, TemporaryFile
 import numpy as np
 
 from densenet_keras.errors import InputError
+from densenet_keras.predictions import cells_of, printable
 from densenet_keras.spec import Prediction
 
 Write = Callable[[Prediction], None]
 
 
 @contextmanager
-def _new_file(path: Path) -> Iterator[Path]:
+def new_file(path: Path) -> Iterator[Path]:
     """A temporary path that becomes `path` once it is whole."""
     if path.exists():  # It may be the user's table of labels.
         raise InputError(f"{path} already exists. Delete it, or name another file.")
     path.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".unfinished-", dir=path.parent) as folder:
+    with TemporaryDirectory(prefix=".writing-", dir=path.parent) as folder:
         yield Path(folder, path.name)
         Path(folder, path.name).replace(path)
 
@@ -28,15 +29,16 @@ def _new_file(path: Path) -> Iterator[Path]:
 @contextmanager
 def csv_writer(path: Path, top: int | None = None) -> Iterator[Write]:
     """A row for each image: its best classes and their scores, or its error."""
-    with _new_file(path) as partial, TemporaryFile("w+", encoding="utf-8", newline="") as body:
-        # The columns are known only once an image has been answered.
+    with new_file(path) as partial, TemporaryFile("w+", encoding="utf-8", newline="") as body:
+        # The columns are known only at the end: a server may change its version.
         columns: list[str] = []
         rows = csv.writer(body)
 
         def write(prediction: Prediction) -> None:
-            cells = _cells(prediction, top)
-            columns[:] = cells or columns
-            rows.writerow([_as_text(prediction.file), _as_text(prediction.error), *cells.values()])
+            cells = cells_of(prediction, top)
+            columns.extend(name for name in cells if name not in columns)
+            values = (cells.get(name, "") for name in columns)
+            rows.writerow(map(_as_cell, (prediction.file, prediction.error or "", *values)))
 
         yield write
         body.seek(0)
@@ -48,21 +50,15 @@ def csv_writer(path: Path, top: int | None = None) -> Iterator[Write]:
                 table.writerow([name, *cells, *[""] * (len(columns) - len(cells)), error])
 
 
-def _cells(prediction: Prediction, top: int | None) -> dict[str, str]:
-    cells = {}
-    if prediction.selected is not None:
-        chosen = zip(prediction.classes, prediction.selected, strict=True)
-        cells["selected"] = _as_text("|".join(name for name, on in chosen if on))
-    for rank, (name, score) in enumerate(
-        zip(prediction.classes[:top], prediction.scores, strict=False), 1
-    ):
-        cells |= {f"class_{rank}": _as_text(name), f"score_{rank}": f"{score:.6f}"}
-    return cells if prediction.exit is None else cells | {"exit": str(prediction.exit)}
+def _as_cell(value: str | float | bool) -> str:
+    if isinstance(value, str):
+        return as_text(value)
+    return f"{value:.6f}" if isinstance(value, float) else str(value).lower()
 
 
-def _as_text(text: str | None) -> str:
+def as_text(text: str | None) -> str:
     """A spreadsheet would run a cell that starts like a formula."""
-    text = (text or "").encode(errors="backslashreplace").decode()
+    text = printable(text or "")
     is_formula = text.lstrip().startswith(("=", "+", "-", "@")) or text.startswith(("\t", "\r"))
     return f"'{text}" if is_formula else text
 
@@ -70,7 +66,7 @@ def _as_text(text: str | None) -> str:
 @contextmanager
 def embedding_writer(path: Path) -> Iterator[Write]:
     """A `.npy` array with a row for each image, in order. A bad image's row is NaN."""
-    with _new_file(path) as partial, TemporaryFile(dir=partial.parent) as values:
+    with new_file(path) as partial, TemporaryFile(dir=partial.parent) as values:
         sizes: list[int] = []
 
         def write(prediction: Prediction) -> None:

@@ -1,11 +1,10 @@
-"""A model as a frozen inference graph in stock ops, with as little arithmetic as stays exact.
+"""A network as a frozen inference graph in stock ops, with as little arithmetic as stays exact.
 
-The model's twin in stock layers is walked once. Each convolution is held back until its result
-is needed, so that the norm or pool after it can still change it.
+The network is walked once, in stock layers. Each convolution is held back until its result is
+needed, so that the norm or pool after it can still change it. The layers are only read.
 """
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, TypeAlias
@@ -14,25 +13,94 @@ import keras
 import numpy as np
 import tensorflow as tf
 from keras import layers
-from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
-from densenet_keras.models import at_exit, head_of, kernels, spec_of
-from densenet_keras.models.anatomy import (
-    activate,
-    all_layers,
-    as_input,
-    body_of,
-    call_for_inference,
-    replay_flat,
-)
-from densenet_keras.models.layers import Convolution
-from densenet_keras.models.overrides import overridden
-from densenet_keras.spec import LabelSpec
+from densenet_keras.models.anatomy import as_input, call_for_inference, graph_of, replay_flat
+from densenet_keras.models.layers import Convolution, SelfFolding
+from densenet_keras.private_api import with_variables_as_constants
 
-Network: TypeAlias = tf.types.experimental.ConcreteFunction
+Graph: TypeAlias = tf.types.experimental.ConcreteFunction
 
-# Larger batches are run in parts, which is no slower and bounds the memory.
+# Larger batches are run in parts, which on a processor is no slower, and bounds the memory.
 _PIXELS_AT_ONCE = 8 * 224 * 224
+# These have no weights, and work in whatever precision their input has.
+_PLAIN_LAYERS = (
+    layers.Add,
+    layers.AveragePooling2D,
+    layers.Concatenate,
+    layers.MaxPooling2D,
+    layers.ReLU,
+    layers.ZeroPadding2D,
+)
+
+
+def fold(
+    part: keras.Model, *, size: tuple[int, int] | None = None, precision: str = "float32"
+) -> Graph:
+    """Any part of a network, as a function of a batch. Its outputs are float32.
+
+    With a `size` it takes uint8 RGB pixels; otherwise float32 maps, as `part` does.
+    """
+    [inputs] = graph_of(part).inputs
+    given = pixels_of(size) if size else tf.TensorSpec(inputs.shape, name="maps")
+
+    def run(x: tf.Tensor) -> Any:
+        return call_folded(part, as_input(x, inputs.shape[-1]) if size else x, precision)
+
+    graph = frozen(run, [given])
+    # Maps come in batches that their caller chose, and a GPU needs large ones.
+    return in_chunks(graph, size) if size and not tf.config.get_visible_devices("GPU") else graph
+
+
+def pixels_of(size: tuple[int, int]) -> tf.TensorSpec:
+    return tf.TensorSpec((None, *size, 3), tf.uint8, "pixels")
+
+
+def call_folded(graph: keras.Function, inputs: Any, precision: str = "float32") -> Any:
+    """A Keras graph's outputs in float32, computed with folded ops. Trace it with `frozen`."""
+    call = partial(_folded_call, tf.as_dtype(precision))
+    return _computed(replay_flat(graph, inputs, call, whole=SelfFolding), tf.float32)
+
+
+def frozen(function: Callable[..., Any], given: Sequence[tf.TensorSpec]) -> Graph:
+    """`function`, which runs some layers, with their weights as constants."""
+    traced = tf.function(function, autograph=False).get_concrete_function(*given)
+    if not traced.captured_inputs:
+        return traced
+    # Layers that are not folded here, such as a user's own head, still read variables.
+    flat = with_variables_as_constants(traced)
+
+    def structured(*inputs: tf.Tensor) -> Any:
+        return tf.nest.pack_sequence_as(traced.structured_outputs, tf.nest.flatten(flat(*inputs)))
+
+    return tf.function(structured, autograph=False).get_concrete_function(*given)
+
+
+def inputs_of(graph: Graph) -> Sequence[tf.TensorSpec]:
+    return graph.structured_input_signature[0]
+
+
+def in_chunks(graph: Graph, size: tuple[int, int]) -> Graph:
+    """`graph` for any number of images of this size, none too."""
+    chunk = max(1, _PIXELS_AT_ONCE // (size[0] * size[1]))
+    results = tf.nest.flatten(graph.structured_outputs)
+
+    def network(*inputs: tf.Tensor) -> Any:
+        def add_chunk(index: tf.Tensor, arrays: list[tf.TensorArray]) -> tuple:
+            outputs = graph(*(x[index * chunk : (index + 1) * chunk] for x in inputs))
+            pairs = zip(arrays, tf.nest.flatten(outputs), strict=True)
+            return index + 1, [array.write(index, rows) for array, rows in pairs]
+
+        count = (tf.shape(inputs[0])[0] + chunk - 1) // chunk
+        empty = [
+            tf.TensorArray(x.dtype, count, infer_shape=False, element_shape=(None, *x.shape[1:]))
+            for x in results
+        ]
+        _, arrays = tf.while_loop(
+            lambda index, _: index < count, add_chunk, (0, empty), parallel_iterations=1
+        )
+        return tf.nest.pack_sequence_as(graph.structured_outputs, [x.concat() for x in arrays])
+
+    return tf.function(network, autograph=False).get_concrete_function(*inputs_of(graph))
 
 
 @dataclass(frozen=True)
@@ -53,8 +121,49 @@ class _PendingConvolution:
 
     @cached_property
     def result(self) -> tf.Tensor:
-        outputs = tf.nn.conv2d(self.inputs, self.kernel, self.strides, self.padding)
-        return outputs if self.bias is None else tf.nn.bias_add(outputs, self.bias)
+        x = self.inputs
+        x = tf.nn.conv2d(x, _like(x, self.kernel), self.strides, self.padding)
+        return x if self.bias is None else tf.nn.bias_add(x, _like(x, self.bias))
+
+
+def _folded_call(dtype: tf.DType, operation: Any, *arguments: Any, **keywords: Any) -> Any:
+    x: Any = arguments[0] if arguments else None
+    if isinstance(operation, layers.Dropout | layers.Identity):
+        return x
+    if _is_plain_convolution(operation):
+        kernel = _value(operation.kernel)
+        bias = _value(operation.bias) if operation.use_bias else None
+        strides, padding = tuple(operation.strides), operation.padding.upper()
+        return _PendingConvolution(_computed(x, dtype), kernel, bias, strides, padding)
+    is_norm = isinstance(operation, layers.BatchNormalization) and operation.axis in (-1, 3)
+    if isinstance(x, _PendingConvolution):
+        if is_norm:
+            return x.normalised(*_scale_and_shift(operation))
+        if type(operation) is layers.AveragePooling2D and x.commutes_with_pooling:
+            return replace(x, inputs=operation.call(x.inputs))
+    if is_norm and x.shape.rank == 4:
+        return _normalised(_computed(x, dtype), *_scale_and_shift(operation))
+    if isinstance(operation, SelfFolding):
+        return operation.folded(_computed(x, dtype))
+    if type(operation) in _PLAIN_LAYERS:
+        return operation.call(_computed(x, dtype))
+
+    arguments, keywords = _computed((arguments, keywords), tf.float32)
+    if type(operation) is layers.Rescaling:  # Its own call would follow a half-precision policy.
+        return arguments[0] * np.float32(operation.scale) + np.float32(operation.offset)
+    if _is_plain_antialiased_resizing(operation):
+        return _resized(arguments[0], operation)
+    return call_for_inference(operation, *arguments, **keywords)
+
+
+def _computed(structure: Any, dtype: tf.DType) -> Any:
+    """With pending convolutions carried out, and floating-point tensors cast."""
+
+    def compute(x: Any) -> Any:
+        x = x.result if isinstance(x, _PendingConvolution) else x
+        return tf.cast(x, dtype) if tf.is_tensor(x) and x.dtype.is_floating else x
+
+    return keras.tree.map_structure(compute, structure)
 
 
 def _value(variable: keras.Variable) -> np.ndarray:
@@ -62,10 +171,8 @@ def _value(variable: keras.Variable) -> np.ndarray:
         return variable.numpy()
 
 
-def _computed(structure: Any) -> Any:
-    return keras.tree.map_structure(
-        lambda x: x.result if isinstance(x, _PendingConvolution) else x, structure
-    )
+def _like(x: tf.Tensor, values: np.ndarray) -> np.ndarray:
+    return values.astype(x.dtype.as_numpy_dtype, copy=False)
 
 
 def _is_plain_convolution(layer: Any) -> bool:
@@ -76,6 +183,14 @@ def _is_plain_convolution(layer: Any) -> bool:
     )
 
 
+def _is_plain_antialiased_resizing(layer: Any) -> bool:
+    return (
+        type(layer) is layers.Resizing
+        and layer.antialias
+        and not (layer.crop_to_aspect_ratio or layer.pad_to_aspect_ratio)
+    )
+
+
 def _scale_and_shift(norm: layers.BatchNormalization) -> tuple[np.ndarray, np.ndarray]:
     gamma = _value(norm.gamma) if norm.scale else np.float32(1)
     beta = _value(norm.beta) if norm.center else np.float32(0)
@@ -83,123 +198,27 @@ def _scale_and_shift(norm: layers.BatchNormalization) -> tuple[np.ndarray, np.nd
     return scale, beta - _value(norm.moving_mean) * scale
 
 
-def _folded_call(operation: Any, *arguments: Any, **keywords: Any) -> Any:
-    x: Any = arguments[0] if arguments else None
-    if isinstance(operation, layers.Dropout | layers.Identity):
-        return x
-    if _is_plain_convolution(operation):
-        bias = _value(operation.bias) if operation.use_bias else None
-        strides, padding = tuple(operation.strides), operation.padding.upper()
-        return _PendingConvolution(_computed(x), _value(operation.kernel), bias, strides, padding)
-    if isinstance(x, _PendingConvolution):
-        if isinstance(operation, layers.BatchNormalization) and operation.axis in (-1, 3):
-            return x.normalised(*_scale_and_shift(operation))
-        if isinstance(operation, layers.AveragePooling2D) and x.commutes_with_pooling:
-            return replace(x, inputs=operation(x.inputs))
+def _normalised(x: tf.Tensor, scale: np.ndarray, shift: np.ndarray) -> tf.Tensor:
+    """As a 1x1 depthwise convolution, oneDNN does this and a following ReLU in one pass.
 
-    arguments, keywords = _computed((arguments, keywords))
-    x = _computed(x)
-    if (
-        isinstance(operation, layers.BatchNormalization)
-        and operation.axis in (-1, 3)
-        and x.shape.rank == 4
-    ):
-        return kernels.scale_and_shift(x, *_scale_and_shift(operation))
-    # Keras's own call costs more to trace than these ops do to run.
-    if type(operation) is layers.Concatenate:
-        return tf.concat(x, operation.axis)
-    if type(operation) is layers.ReLU and not (
-        operation.max_value is not None or operation.negative_slope or operation.threshold
-    ):
-        return tf.nn.relu(x)
-    return call_for_inference(operation, *arguments, **keywords)
+    The form is the same on every machine, since an export may be served on another.
+    """
+    scaled = tf.nn.depthwise_conv2d(x, _like(x, scale).reshape(1, 1, -1, 1), [1] * 4, "SAME")
+    return tf.nn.bias_add(scaled, _like(x, shift))
 
 
-def call_folded(graph: keras.Function, inputs: Any) -> Any:
-    """A Keras graph's outputs, computed with folded ops. Trace it with `frozen`."""
-    return _computed(replay_flat(graph, inputs, _folded_call))
+def _resized(x: tf.Tensor, layer: layers.Resizing) -> tf.Tensor:
+    """Two matrix products, since no portable format has TensorFlow's antialiased resizing."""
+    _, height, width, channels = x.shape
 
+    def weights(old: int, new: int) -> np.ndarray:
+        with tf.init_scope():
+            lines = np.eye(old, dtype=np.float32)[..., None]
+            resized = tf.image.resize(lines, (old, new), layer.interpolation, antialias=True)
+            return resized.numpy()[..., 0]
 
-def classify(head: layers.Dense, features: tf.Tensor, labels: LabelSpec) -> dict[str, tf.Tensor]:
-    # Not `logits_from`, whose variables would cost a pass of freezing.
-    logits = features @ _value(head.kernel)
-    logits = logits + _value(head.bias) if head.use_bias else logits
-    return {"probabilities": activate(logits, labels), "features": features}
-
-
-@contextmanager
-def _in_float32(model: keras.Model) -> Iterator[None]:
-    """Set mixed precision aside: CPUs run it slowly, and stock TF Serving not at all."""
-    mixed = [layer for layer in all_layers(model) if layer.compute_dtype != "float32"]
-    default = keras.config.dtype_policy()
-    keras.config.set_dtype_policy("float32")
-    try:
-        with overridden(mixed, "dtype_policy", "float32"):
-            yield
-    finally:
-        keras.config.set_dtype_policy(default)
-
-
-def pixels_for(model: keras.Model) -> tf.TensorSpec:
-    image = spec_of(model).image
-    return tf.TensorSpec((None, image.height, image.width, 3), tf.uint8, "pixels")
-
-
-def frozen(model: keras.Model, function: Callable[[Any], Any], given: Any) -> Network:
-    """`function`, which runs some of the model's layers, with their weights as constants."""
-    with _in_float32(model):
-        traced = tf.function(function, autograph=False).get_concrete_function(given)
-    if not traced.captured_inputs:
-        return traced
-    # Layers that are not folded here, such as a user's own head, still read variables.
-    flat = convert_variables_to_constants_v2(traced)
-
-    def structured(inputs: Any) -> Any:
-        outputs = tf.nest.flatten(flat(*tf.nest.flatten(inputs)))
-        return tf.nest.pack_sequence_as(traced.structured_outputs, outputs)
-
-    return tf.function(structured, autograph=False).get_concrete_function(given)
-
-
-def in_chunks(model: keras.Model, graph: Network) -> Network:
-    """`graph` for any number of images, none too."""
-    ((given,), _), image = graph.structured_input_signature, spec_of(model).image
-    chunk = max(1, _PIXELS_AT_ONCE // (image.height * image.width))
-    results = tf.nest.flatten(graph.structured_outputs)
-
-    def network(inputs: Any) -> Any:
-        def extend(start: tf.Tensor, so_far: list[tf.Tensor]) -> tuple:
-            part = tf.nest.map_structure(lambda x: x[start : start + chunk], inputs)
-            pairs = zip(so_far, tf.nest.flatten(graph(part)), strict=True)
-            return start + chunk, [tf.concat(pair, 0) for pair in pairs]
-
-        _, outputs = tf.while_loop(
-            lambda start, _: start < tf.shape(tf.nest.flatten(inputs)[0])[0],
-            extend,
-            (0, [tf.zeros((0, *result.shape[1:]), result.dtype) for result in results]),
-            shape_invariants=(tf.TensorShape(()), [result.shape for result in results]),
-            parallel_iterations=1,
-        )
-        return tf.nest.pack_sequence_as(graph.structured_outputs, outputs)
-
-    return tf.function(network, autograph=False).get_concrete_function(given)
-
-
-def fold(model: keras.Model, finish: Callable[[Any], Any]) -> Network:
-    """`finish(model(pixels))` as a function of uint8 RGB."""
-
-    def network(pixels: tf.Tensor) -> Any:
-        return finish(call_folded(model, as_input(pixels, model.inputs[0].shape[-1])))
-
-    return frozen(model, network, pixels_for(model))
-
-
-def folded_graph(model: keras.Model) -> Network:
-    """From uint8 RGB at the model's size to its `probabilities` and pooled `features`."""
-    head, labels = head_of(model), spec_of(model).labels
-    return fold(body_of(at_exit(model)), partial(classify, head, labels=labels))
-
-
-def folded_network(model: keras.Model) -> Network:
-    """As `folded_graph`, in bounded memory."""
-    return in_chunks(model, folded_graph(model))
+    # Each product works on the last axis, and the result is turned for the next.
+    x = tf.reshape(tf.transpose(x, (0, 3, 1, 2)), (-1, width)) @ weights(width, layer.width)
+    x = tf.transpose(tf.reshape(x, (-1, height, layer.width)), (0, 2, 1))
+    x = tf.reshape(x, (-1, height)) @ weights(height, layer.height)
+    return tf.transpose(tf.reshape(x, (-1, channels, layer.width, layer.height)), (0, 3, 2, 1))

@@ -1,21 +1,26 @@
 """Predictors that run in this process: Keras models, cascades and exports."""
 
+import sys
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from itertools import chain, islice
-from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from densenet_keras.errors import ImageError, InputError
 from densenet_keras.images import ImageSource, read_pixels, servable_bytes
-from densenet_keras.inference.runtime import PortableRuntime, list_versions, open_runtime
+from densenet_keras.inference.runtime import PortableRuntime, open_runtime
+from densenet_keras.inference.without_tensorflow import NumpyClassifier
+from densenet_keras.locations import Location, list_versions
 from densenet_keras.prefetching import prefetched
 from densenet_keras.spec import MODEL_FILE, SPEC_FILE, Answer, LabelSpec, ModelSpec
+
+if TYPE_CHECKING:
+    from densenet_keras.models import Classifier
 
 _BATCH_SIZE = 16
 
@@ -57,32 +62,36 @@ class LocalPredictor:
             if len(batch) == 1:
                 return [ImageError(str(error))]
             return [answer for item in batch for answer in self._answer([item], embeddings)]
-        arrays = {name: np.asarray(values) for name, values in outputs.items()}
-        answers = iter(Answer.rows(self.labels, arrays, embeddings))
+        answers = iter(Answer.rows(self.labels, outputs, embeddings))
         return [item if isinstance(item, ImageError) else next(answers) for item in batch]
 
 
-def open_local(source: Any) -> LocalPredictor:
+def open_local(source: Any, precision: str) -> LocalPredictor:
     """Opening takes seconds, so the last model is kept for as long as it stays unchanged."""
-    if isinstance(source, str | PathLike):
-        if versions := list_versions(source):
+    if isinstance(source, Location):
+        if source.kind == "export":
+            versions = list_versions(source.path)
             newest = versions[max(versions)]
-            return _opened(_from_export, newest, _stamp_of(newest / SPEC_FILE))
-        path = Path(source)
-        return _opened(_from_keras, path, _stamp_of(path / MODEL_FILE if path.is_dir() else path))
+            return _opened(_from_export, newest, precision, _stamp_of(newest / SPEC_FILE))
+        return _opened(_from_location, source, precision, _stamp_of(_file_of(source)))
     from densenet_keras.inference.early_exit import Cascade
-    from densenet_keras.models import open_model, spec_of
+    from densenet_keras.models import open_classifier
 
-    if isinstance(source, Cascade):
-        return _on_pixels(spec_of(source.model), source.router.traced)
-    source = open_model(source)
-    checksums = tuple(zlib.crc32(weight.value.value()) for weight in source.weights)
-    return _opened(_from_keras, source, (spec_of(source), checksums))
+    classifier = source.classifier if isinstance(source, Cascade) else open_classifier(source)
+    thresholds = source.thresholds if isinstance(source, Cascade) else None
+    checksums = tuple(zlib.crc32(weight.numpy()) for weight in classifier.network.weights)
+    return _opened(_from_layers, (classifier, thresholds), precision, checksums)
 
 
 @lru_cache(maxsize=1)
-def _opened(opener: Callable[[Any], LocalPredictor], source: Any, _stamp: Any) -> LocalPredictor:
-    return opener(source)
+def _opened(
+    opener: Callable[..., LocalPredictor], source: Any, precision: str, _stamp: Any
+) -> LocalPredictor:
+    return opener(source, precision)
+
+
+def _file_of(location: Location) -> Path:
+    return location.path / MODEL_FILE if location.kind == "run" else location.path
 
 
 def _stamp_of(file: Path) -> tuple | None:
@@ -92,13 +101,35 @@ def _stamp_of(file: Path) -> tuple | None:
     return file.resolve(), status.st_ino, status.st_size, status.st_ctime_ns
 
 
-def _from_keras(source: Any) -> LocalPredictor:
-    from densenet_keras.inference.folding import folded_network
-    from densenet_keras.models import open_model, spec_of
+def _from_location(location: Location, precision: str) -> LocalPredictor:
+    @cache
+    def in_tensorflow() -> LocalPredictor:
+        from densenet_keras.models import open_classifier
 
-    model = open_model(source)
-    network = folded_network(model)
-    return _on_pixels(spec_of(model), lambda pixels, _: network(pixels))
+        return _from_layers((open_classifier(location), None), precision)
+
+    can_wait = precision == "float32" and location.kind != "name" and "keras" not in sys.modules
+    if not can_wait or (quick := NumpyClassifier.read(_file_of(location))) is None:
+        return in_tensorflow()
+    images = 0
+
+    def network(pixels: np.ndarray, embeddings: bool) -> Mapping[str, Any]:
+        """NumPy answers a few images before TensorFlow could start, but is slower for many."""
+        nonlocal images
+        images += len(pixels)
+        if images < _BATCH_SIZE:
+            return quick(pixels)
+        return in_tensorflow().network(list(pixels), embeddings)
+
+    return _on_pixels(quick.spec, network)
+
+
+def _from_layers(source: "tuple[Classifier, Any]", precision: str) -> LocalPredictor:
+    """`source` is a classifier, and the thresholds of its exits if it is a cascade."""
+    from densenet_keras.inference.graphs import Graphs
+
+    classifier, thresholds = source
+    return _on_pixels(classifier.spec, Graphs.of(classifier, thresholds, precision).router())
 
 
 def _on_pixels(spec: ModelSpec, network: Callable[[np.ndarray, bool], Any]) -> LocalPredictor:
@@ -106,10 +137,10 @@ def _on_pixels(spec: ModelSpec, network: Callable[[np.ndarray, bool], Any]) -> L
     return LocalPredictor(spec, read, lambda batch, embed: network(np.stack(batch), embed))
 
 
-def _from_export(folder: Path) -> LocalPredictor:
-    runtime = open_runtime(folder)
+def _from_export(folder: Path, precision: str) -> LocalPredictor:
+    runtime = open_runtime(folder, precision=precision)
     if isinstance(runtime, PortableRuntime):
-        return _on_pixels(runtime.spec, lambda pixels, _: runtime.from_pixels(pixels))
+        return _on_pixels(runtime.spec, runtime.from_pixels)
 
     def network(files: list[bytes], embeddings: bool) -> dict[str, np.ndarray]:
         inputs = {"image_bytes": np.array(files, object)}

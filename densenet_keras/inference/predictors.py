@@ -4,17 +4,18 @@ from collections.abc import Iterable, Iterator
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, cast
 
-from densenet_keras.client import Client, is_url
-from densenet_keras.errors import ImageError
+from densenet_keras.client import Client
+from densenet_keras.errors import ImageError, InputError
 from densenet_keras.images import ImageSource
 from densenet_keras.images.answering import predictions_for
-from densenet_keras.locations import locate
+from densenet_keras.inference.runtime import require_precision
+from densenet_keras.locations import Location, locate
+from densenet_keras.predictions import Predictions
 from densenet_keras.spec import Answer, LabelSpec, Prediction
 
 if TYPE_CHECKING:
-    import keras
-
     from densenet_keras.inference.early_exit import Cascade
+    from densenet_keras.models import ModelSource
 
 
 class Predictor(Protocol):
@@ -27,7 +28,7 @@ class Predictor(Protocol):
         """For each image, in order: the model's answer, or why it has none."""
 
 
-PredictorSource: TypeAlias = "Predictor | Cascade | keras.Model | str | PathLike[str]"
+PredictorSource: TypeAlias = "Predictor | Cascade | ModelSource"
 
 
 def has_layers(model: str) -> bool:
@@ -35,29 +36,44 @@ def has_layers(model: str) -> bool:
     return locate(model).has_layers
 
 
-def open_predictor(model: PredictorSource) -> Predictor:
+def open_predictor(model: PredictorSource, *, precision: str = "float32") -> Predictor:
     """Open a Keras model, run folder, `.keras` file, export, pretrained name or server URL."""
-    if isinstance(model, str) and is_url(model):
-        return Client(model)
-    if hasattr(model, "answers"):
-        return cast(Predictor, model)
-    from densenet_keras.inference.local import open_local
+    source = locate(model) if isinstance(model, str | PathLike) else model
+    is_server = isinstance(source, Location) and source.kind == "server"
+    if not (is_server or hasattr(source, "answers")):
+        from densenet_keras.inference.local import open_local
 
-    return open_local(model)
+        require_precision(precision)
+        return open_local(source, precision)
+    if precision != "float32":
+        raise InputError("A server chooses its own precision. Give --precision to `serve` instead.")
+    return Client(str(source)) if is_server else cast(Predictor, source)
 
 
 def stream_predictions(
-    model: PredictorSource, images: Any, top: int | None = None, *, embeddings: bool = False
+    model: PredictorSource,
+    images: Any,
+    top: int | None = None,
+    *,
+    embeddings: bool = False,
+    precision: str = "float32",
 ) -> Iterator[Prediction]:
     """As `predict`, one image at a time and in constant memory."""
-    return predictions_for(
-        images, top, lambda sources: open_predictor(model).answers(sources, embeddings)
-    )
+
+    def answer(sources: Iterable[ImageSource]) -> Iterator[Answer | ImageError]:
+        return open_predictor(model, precision=precision).answers(sources, embeddings)
+
+    return predictions_for(images, top, answer)
 
 
 def predict(
-    model: PredictorSource, images: Any, top: int | None = None, *, embeddings: bool = False
-) -> list[Prediction]:
+    model: PredictorSource,
+    images: Any,
+    top: int | None = None,
+    *,
+    embeddings: bool = False,
+    precision: str = "float32",
+) -> Predictions:
     """The best classes for each image. An unreadable image gets an `error` in their place.
 
     >>> predict("densenet121", "photo.jpg")[0].classes
@@ -68,5 +84,8 @@ def predict(
         images: Files, folders, encoded bytes, Pillow images or arrays in 0-255; one or many.
         top: How many classes to give. The default is 5, or every label of a multi-label model.
         embeddings: Also give each image's pooled features, as its `embedding`.
+        precision: "bfloat16" is faster where the processor has it, and moves scores a little.
     """
-    return list(stream_predictions(model, images, top, embeddings=embeddings))
+    return Predictions(
+        stream_predictions(model, images, top, embeddings=embeddings, precision=precision)
+    )

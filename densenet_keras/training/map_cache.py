@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from densenet_keras.data import Dataset
 from densenet_keras.data.scratch import Scratch
-from densenet_keras.inference.folding import fold, in_chunks
+from densenet_keras.inference.folding import fold, inputs_of
 from densenet_keras.progress import progress_bar, remark
 from densenet_keras.training.batches import Inputs, Load
 from densenet_keras.training.devices import Devices
@@ -22,8 +22,10 @@ def cached_inputs(
 ) -> Inputs | None:
     """The prefix's maps of the training and validation images; None if they would not fit."""
     largest = np.finfo(_STORED_AS).max
-    graph = fold(prefix, lambda x: tf.cast(tf.clip_by_value(x, -largest, largest), _STORED_AS))
-    network = in_chunks(prefix, graph)
+    folded = fold(prefix, size=data.train.pixels([0]).shape[1:3])
+    network = tf.function(
+        lambda x: tf.cast(tf.clip_by_value(folded(x), -largest, largest), _STORED_AS)
+    ).get_concrete_function(*inputs_of(folded))
     shape = network.outputs[0].shape[1:]
     size = prod(shape) * _STORED_AS.itemsize
     images = len(data.train) + len(data.validation)

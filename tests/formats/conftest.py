@@ -3,6 +3,7 @@ from functools import cache
 import pytest
 
 import densenet_keras as dk
+from tests.formats.support import familiar_with_photos
 from tests.serving.support import CLASSES
 from tests.support import tiny_model
 
@@ -14,10 +15,8 @@ def format(request):
 
 @pytest.fixture(scope="session")
 def models():
-    return {
-        "single": tiny_model(CLASSES),
-        "tagger": tiny_model(CLASSES, seed=1, classifier_activation="sigmoid"),
-    }
+    tagger = tiny_model(CLASSES, seed=1, classifier_activation="sigmoid")
+    return {"single": familiar_with_photos(tiny_model(CLASSES)), "tagger": tagger}
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,6 @@
 """Equalising, the choice of images, and the verdict."""
 
 import shutil
-from contextlib import nullcontext
 
 import keras
 import numpy as np
@@ -10,46 +9,44 @@ from keras import layers
 
 import densenet_keras as dk
 from densenet_keras.errors import DenseNetKerasError, InputError
+from densenet_keras.exporting.fitting_images import int8_images
 from densenet_keras.exporting.formats import writing
 from densenet_keras.exporting.formats.equalising import equalised
-from densenet_keras.exporting.formats.int8_images import choose_images
 from densenet_keras.exporting.formats.int8_verdict import Verdict
-from densenet_keras.images import read_pixels
-from densenet_keras.models import probabilities, spec_of
+from densenet_keras.inference.runtime import open_runtime
+from densenet_keras.models import open_classifier
 from densenet_keras.spec import LabelSpec
+from densenet_keras.task import Task
+from tests.formats.support import familiar_with_photos, probes, with_nearest_mean_head
 from tests.support import COLOURS, tiny_model
 
-PAIR = LabelSpec(("a", "b"))
-TAGS = LabelSpec(tuple("abcdefghij"), (0.5,) * 10)
+PAIR = Task.of(LabelSpec(("a", "b")))
+TAGS = Task.of(LabelSpec(tuple("abcdefghij"), (0.5,) * 10))
 
 
 @pytest.fixture(scope="module")
 def uneven(photos):
     """A model that tells the colours apart, with a stem channel 3,000 times the others' size."""
-    model, data = tiny_model(), dk.load_dataset(photos).train
-    image, head = spec_of(model).image, model.layers[-1]
-    pixels = np.stack([read_pixels(data.source(row), image) for row in range(len(data))])
-    features = keras.Model(model.input, head.input)(pixels).numpy()
-    centres = np.stack([features[data.labels == label].mean(0) for label in range(3)])
-    sharpness = 10 / np.var(centres, 0).sum()
-    head.set_weights([sharpness * centres.T, -sharpness * np.square(centres).sum(1) / 2])
-
+    model = with_nearest_mean_head(tiny_model(), dk.load_dataset(photos).train)
     stem, block = model.get_layer("stem_conv"), model.get_layer("block1")
     stem.kernel.assign(stem.kernel * np.where(np.arange(stem.filters) == 0, 3e3, 1))
     for norm in (block.norms[0], block.norms[-1]):
         factors = np.where(np.arange(norm.gamma.shape[0]) == 0, 3e3, 1)
         norm.moving_mean.assign(norm.moving_mean * factors)
         norm.moving_variance.assign(norm.moving_variance * factors**2)
-    return model
+    return familiar_with_photos(model)
 
 
+@pytest.mark.slow
 def test_int8_keeps_the_accuracy_of_uneven_channels(uneven, photos, format, tmp_path, capfd):
     version = dk.export(uneven, tmp_path, format=format, int8=True, data=photos)
     printed = capfd.readouterr()
     assert "validation images: accuracy" in printed.err and not printed.out
     assert dk.evaluate(version, photos).accuracy >= dk.evaluate(uneven, photos).accuracy > 0.8
+    assert open_runtime(version).from_pixels(probes())["unfamiliar"][2:].all()
 
 
+@pytest.mark.slow
 def test_a_multi_label_export_reports_its_auroc(uneven, photos, tmp_path, capfd):
     tagger = tiny_model(classifier_activation="sigmoid")
     tagger.set_weights(uneven.get_weights())
@@ -58,8 +55,9 @@ def test_a_multi_label_export_reports_its_auroc(uneven, photos, tmp_path, capfd)
     assert len(dk.predict(version, photos / "test/red/0.jpg")[0].selected) == 3
 
 
+@pytest.mark.slow
 def test_a_real_loss_is_refused_with_the_figures(uneven, photos, tmp_path, monkeypatch):
-    monkeypatch.setattr(writing, "equalised", nullcontext)
+    monkeypatch.setattr(writing, "equalised", lambda classifier: classifier)
     with pytest.raises(DenseNetKerasError, match=r"more than a point.* accuracy .*%, against"):
         dk.export(uneven, tmp_path / "out", int8=True, data=photos)
     assert not (tmp_path / "out").exists()
@@ -73,27 +71,32 @@ def test_equalising_spares_maps_that_have_other_readers():
     joined = layers.Concatenate()([*pooled, backbone.layers[-1].input])
     model = keras.Model(backbone.input, layers.Dense(3, "softmax")(joined))
     pixels = np.random.default_rng(0).integers(0, 256, (2, 32, 32, 3), np.uint8)
-    weights, answers = model.get_weights(), probabilities(model, pixels)
-    with equalised(model):
-        assert not all(map(np.array_equal, weights, model.get_weights()))
-        np.testing.assert_allclose(probabilities(model, pixels), answers, atol=1e-5)
+    weights, classifier = model.get_weights(), open_classifier(model)
+    even = equalised(classifier)
+    assert not all(map(np.array_equal, weights, even.network.get_weights()))
+    np.testing.assert_allclose(
+        *(one.probabilities(pixels) for one in (even, classifier)), atol=1e-5
+    )
     assert all(map(np.array_equal, weights, model.get_weights()))
 
 
 @pytest.mark.parametrize("names", [tuple(COLOURS), ("cat", "dog")])
 def test_judging_is_apart_from_calibration_and_from_the_test(photos, names):
-    images = choose_images(None, photos, LabelSpec(names))
-    calibration, judging = ({e.name for e in part} for part in (images.calibration, images.judging))
+    images = int8_images(open_classifier(tiny_model(names)), photos)
+    calibration, judging = set(images.calibration.names), set(images.judging.names)
     assert calibration and judging and not calibration & judging
     assert calibration | judging == set(map(str, photos.glob("train/*/*")))
     assert images.labelled == ("red" in names)
 
 
-def test_a_flat_folder_needs_enough_photos(photos, tmp_path):
-    images = choose_images(None, photos / "train/red", PAIR)
+def test_a_flat_folder_needs_enough_readable_photos(models, photos, tmp_path):
+    classifier = open_classifier(models["single"])
+    folder = shutil.copytree(photos / "train/red", tmp_path / "red")
+    (folder / "bad.jpg").write_text("not an image")
+    images = int8_images(classifier, folder)
     assert (len(images.calibration), len(images.judging), images.labelled) == (12, 12, False)
     with pytest.raises(InputError, match="at least 20 images"):
-        choose_images(None, shutil.copytree(photos / "test/red", tmp_path / "few"), PAIR)
+        int8_images(classifier, photos / "test/red")
 
 
 def verdict(images, lost, sureness, labelled=True):
@@ -128,19 +131,19 @@ def test_multi_label_models_are_judged_by_ranking_and_by_selection():
     truth = (random.random((100, 10)) < 0.2).astype(np.float32)
     timid, sure = 0.2 + 0.1 * truth, 0.05 + 0.9 * truth
     assert Verdict(TAGS, timid, timid + random.normal(0, 0.01, truth.shape), truth).passes
-    labels = LabelSpec(TAGS.names[:2], (0.5, 0.5))
+    two = Task.of(LabelSpec(("a", "b"), (0.5, 0.5)))
     blurred = timid + random.normal(0, 0.06, truth.shape)
-    shuffled = Verdict(labels, timid[:, :2], blurred[:, :2], truth[:, :2])
+    shuffled = Verdict(two, timid[:, :2], blurred[:, :2], truth[:, :2])
     assert not shuffled.passes and "mean AUROC" in str(shuffled)
     assert not Verdict(TAGS, sure, np.where(np.arange(100)[:, None] < 4, 0.05, sure)).passes
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_the_weights_that_stock_int8_ruins(shared_data, tmp_path):
     photos = shared_data / "imagenet-sample"
     version = dk.export("densenet121.ra_in1k", tmp_path, int8=True, data=photos)
     reference = np.load(shared_data / "timm-reference.npz")
-    names = spec_of(dk.create_model("densenet121", weights="imagenet")).labels.names
+    names = dk.class_names_of("densenet121")
     wanted = [names[best] for best in reference["densenet121.ra_in1k/top5"][:, 0]]
     got = [one.classes[0] for one in dk.predict(version, [photos / f for f in reference["files"]])]
     assert np.mean(np.equal(got, wanted)) >= 0.94

@@ -11,11 +11,14 @@ import numpy as np
 import pytest
 
 import densenet_keras as dk
+from densenet_keras import processor
 from densenet_keras.errors import InputError
 from densenet_keras.exporting.samples import sample_inputs
 from densenet_keras.images import MAX_IMAGES_PER_REQUEST, read_pixels
-from densenet_keras.inference.runtime import MODEL_FILES, format_of, list_versions, open_runtime
-from densenet_keras.models import probabilities
+from densenet_keras.inference.runtime import open_runtime
+from densenet_keras.locations import MODEL_FILES, format_of, list_versions
+from densenet_keras.models import open_classifier
+from tests.formats.support import UNFAMILIAR, probes
 from tests.serving.support import local_server, photo
 
 
@@ -24,7 +27,7 @@ def files(*contents):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("kind", ["single", "tagger"])
+@pytest.mark.parametrize("kind", ["single", pytest.param("tagger", marks=pytest.mark.exhaustive)])
 def test_every_signature_matches_the_saved_model(exported, kind, format):
     ours, saved = open_runtime(exported(kind, format)), open_runtime(exported(kind, "savedmodel"))
     pictures = np.stack([read_pixels(photo(seed)) for seed in range(3)])
@@ -52,12 +55,32 @@ def test_threads_get_their_own_answers(models, exported, format):
     assert (format_of(version), list_versions(version.parent)) == (format, {1: version})
     runtime = open_runtime(version.parent)
     pixels = np.stack([read_pixels(photo(seed), runtime.spec.image) for seed in range(20)])
-    wanted = probabilities(models["single"], pixels)
+    wanted = open_classifier(models["single"]).probabilities(pixels)
     parts = [slice(start, start + size) for start in range(8) for size in (1, 3, 11)]
     with ThreadPoolExecutor(6) as threads:
         answers = threads.map(lambda part: runtime.from_pixels(pixels[part]), parts)
         for part, answer in zip(parts, answers, strict=True):
             np.testing.assert_allclose(answer["probabilities"], wanted[part], atol=1e-5)
+
+
+def test_the_file_itself_says_what_is_unfamiliar(exported, format):
+    runtime = open_runtime(exported("single", format))
+    assert runtime.run("pixels", {"images": probes()})["unfamiliar"].tolist() == UNFAMILIAR
+    having = {name for name, one in runtime.signatures.items() if "unfamiliar" in one.outputs}
+    assert having == {"serving_default", "probabilities", "pixels"}
+    assert runtime.spec.familiar == ""
+
+
+def test_bfloat16_is_for_the_formats_that_have_it(exported, format, monkeypatch):
+    monkeypatch.setattr(processor, "has_bfloat16", lambda: True)
+    version = exported("single", format)
+    if format != "openvino":
+        with pytest.raises(InputError, match="has no bfloat16"):
+            open_runtime(version, precision="bfloat16")
+        return
+    half, full = (open_runtime(version, precision=one) for one in ("bfloat16", "float32"))
+    scores = (runtime.from_pixels(probes())["probabilities"] for runtime in (half, full))
+    np.testing.assert_allclose(*scores, atol=0.03)
 
 
 def declared_size(side):
@@ -93,6 +116,7 @@ def test_a_cut_file_is_named(exported, format, tmp_path):
         open_runtime(tmp_path)
 
 
+@pytest.mark.slow
 def test_the_server_answers_over_both_protocols(models, exported, format):
     [wanted] = dk.predict(models["single"], photo())
     with local_server(exported("single", format).parent) as server:
@@ -100,7 +124,7 @@ def test_the_server_answers_over_both_protocols(models, exported, format):
             good, bad = dk.predict(url, [photo(), b"text"])
             assert good.classes == wanted.classes
             assert good.scores == pytest.approx(wanted.scores, abs=1e-5)
-            assert bad.error
+            assert bad.error and good.unfamiliar == wanted.unfamiliar
 
 
 # The library is stopped at its import, so a fault here could not send anything either.
@@ -124,7 +148,7 @@ else:
 
 @pytest.mark.slow
 @pytest.mark.parametrize("reporting", ["onnx", "openvino"])
-@pytest.mark.parametrize("predicting", [False, True])
+@pytest.mark.parametrize("predicting", [pytest.param(False, marks=pytest.mark.exhaustive), True])
 def test_telemetry_is_off_before_a_library_loads(exported, reporting, predicting, tmp_path):
     unset = {key: value for key, value in os.environ.items() if "TELEMETRY" not in key}
     version = [exported("single", reporting)] if predicting else []
@@ -133,6 +157,7 @@ def test_telemetry_is_off_before_a_library_loads(exported, reporting, predicting
     assert printed.split() == ["1", "1"]
 
 
+@pytest.mark.slow
 def test_predict_needs_no_tensorflow(exported, format, tmp_path):
     (tmp_path / "a.jpg").write_bytes(photo())
     command = [sys.executable, "-X", "importtime", "-m", "densenet_keras", "--verbose", "predict"]

@@ -7,8 +7,6 @@ pooling and concatenation let the factor through.
 """
 
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,7 +14,7 @@ import keras
 import numpy as np
 from keras import layers
 
-from densenet_keras.models import spec_of
+from densenet_keras.models import Classifier
 from densenet_keras.models.anatomy import call_for_inference, replay_flat
 from densenet_keras.models.layers import STOCK_LAYERS, Tensor
 
@@ -48,16 +46,12 @@ class _Maps:
     parts: list[_Channels]
 
 
-@contextmanager
-def equalised(model: keras.Model) -> Iterator[None]:
-    """Meanwhile the model gives the same answers, from maps that suit int8."""
-    originals = model.get_weights()
-    try:
-        for channels, reach in [(one, _reach(one)) for one in _Survey(model).free_channels()]:
-            _scale(channels, 1 / reach)
-        yield
-    finally:
-        model.set_weights(originals)
+def equalised(classifier: Classifier) -> Classifier:
+    """A copy that gives the same answers, from maps that suit int8."""
+    copy = classifier.copy()
+    for channels, reach in [(one, _reach(one)) for one in _Survey(copy).free_channels()]:
+        _scale(channels, 1 / reach)
+    return copy
 
 
 def _reach(channels: _Channels) -> np.ndarray:
@@ -81,12 +75,12 @@ def _scale(channels: _Channels, factors: np.ndarray) -> None:
 class _Survey:
     """Runs a model once, and follows each channel from its maker to its readers."""
 
-    def __init__(self, model: keras.Model) -> None:
+    def __init__(self, classifier: Classifier) -> None:
         self._found: list[_Channels] = []
         self._calls: Counter[keras.Layer] = Counter()
-        image = spec_of(model).image
-        blank = keras.ops.zeros((2, image.height, image.width, model.inputs[0].shape[-1]))
-        self._note_other_reader(replay_flat(model, blank, self._call))
+        image = classifier.spec.image
+        blank = keras.ops.zeros((2, image.height, image.width, classifier.channels))
+        self._note_other_reader(replay_flat(classifier.network, blank, self._call))
 
     def free_channels(self) -> list[_Channels]:
         """Those that only norms read. A layer that is used twice cannot suit both uses."""

@@ -10,8 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from densenet_keras.evaluation.metrics import Evaluation
-from densenet_keras.spec import LabelSpec
+from densenet_keras.task import Task
 
 _MOST_LOSS = 0.01
 # A model that is sure of nothing expects to lose nothing, whatever int8 does to it.
@@ -21,9 +20,9 @@ _RESAMPLES, _BEYOND_CHANCE = 400, 0.97
 
 @dataclass(frozen=True)
 class Verdict:
-    """Compares two models' probabilities. `truth` is as `Evaluation` takes it, or None."""
+    """Compares two models' probabilities. `truth` is as `Task` takes it, or None."""
 
-    labels: LabelSpec
+    task: Task
     float32: np.ndarray
     int8: np.ndarray
     truth: np.ndarray | None = None
@@ -41,31 +40,26 @@ class Verdict:
     @property
     def agreement(self) -> float:
         """The share of answers that stay: one for an image, or one for each of its labels."""
-        return float(np.mean(self._answers(self.float32) == self._answers(self.int8)))
+        return float(np.mean(self.task.decide(self.float32) == self.task.decide(self.int8)))
 
     @property
     def expected_loss(self) -> float:
         """The accuracy lost if float32's probabilities are the true odds. It needs no labels."""
-        before, after = self._answers(self.float32), self._answers(self.int8)
-        if not self.labels.multi_label:
+        before, after = self.task.decide(self.float32), self.task.decide(self.int8)
+        if before.ndim == 1:
             rows = np.arange(len(before))
             return float(np.mean(self.float32[rows, before] - self.float32[rows, after]))
-        limits = np.array(self.labels.thresholds)
+        limits = np.array(self.task.labels.thresholds)
         sureness = abs(self.float32 - limits) / np.maximum(limits, 1 - limits)
         # Counted against the labels that are present, which the many absent ones would dilute.
         return float(sureness[before != after].sum() / max(before.sum(), len(before)))
-
-    def _answers(self, probabilities: np.ndarray) -> np.ndarray:
-        if self.labels.multi_label:
-            return probabilities >= np.array(self.labels.thresholds)
-        return probabilities.argmax(axis=1)
 
     def _scores(self, rows: np.ndarray | slice) -> tuple[float, float] | None:
         """Accuracy or mean AUROC, of float32 and of int8."""
         if self.truth is None or not np.isfinite(self.int8).all():
             return None
         before, after = (
-            Evaluation(self.labels, self.truth[rows], probabilities[rows]).score
+            self.task.score(probabilities[rows], self.truth[rows])
             for probabilities in (self.float32, self.int8)
         )
         return None if before is None or after is None else (before, after)
@@ -89,9 +83,8 @@ class Verdict:
         )
         if self.scores is None:
             return f"int8 on {len(self.int8):,} images, with no labels to score by: {agreement}"
-        name, form = ("mean AUROC", ".3f") if self.labels.multi_label else ("accuracy", ".1%")
-        before, after = self.scores
+        before, after = map(self.task.format, self.scores)
         return (
-            f"int8 on {len(self.int8):,} validation images: {name} {after:{form}}, against "
-            f"{before:{form}} in float32. {agreement}"
+            f"int8 on {len(self.int8):,} validation images: {self.task.score_title} {after}, "
+            f"against {before} in float32. {agreement}"
         )

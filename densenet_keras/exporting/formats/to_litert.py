@@ -6,15 +6,15 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from densenet_keras.exporting.formats.graphs import METADATA_KEY, outside_convolutions
-from densenet_keras.inference.folding import Network
+from densenet_keras.exporting.formats.converting import METADATA_KEY, Feeds, outside_convolutions
+from densenet_keras.inference.folding import Graph
 from densenet_keras.inference.runtime.extras import import_extra
 
 flatbuffers = import_extra("ai_edge_litert.tools.flatbuffer_utils", "litert")
 schema = import_extra("ai_edge_litert.schema_py_generated", "litert")
 
 
-def write(file: Path, graph: Network, description: str, calibration: np.ndarray | None) -> None:
+def write(file: Path, graph: Graph, description: str, calibration: Feeds | None) -> None:
     content = _converter(graph).convert()
     if calibration is not None:
         content = _quantised(_converter(graph), content, calibration)
@@ -24,12 +24,12 @@ def write(file: Path, graph: Network, description: str, calibration: np.ndarray 
     file.write_bytes(flatbuffers.convert_object_to_bytearray(model))
 
 
-def _converter(graph: Network) -> tf.lite.TFLiteConverter:
+def _converter(graph: Graph) -> tf.lite.TFLiteConverter:
     # Given an object that owns the function, it keeps the names of the input and the outputs.
     return tf.lite.TFLiteConverter.from_concrete_functions([graph], tf.Module())
 
 
-def _quantised(converter: tf.lite.TFLiteConverter, plain: bytes, calibration: np.ndarray) -> bytes:
+def _quantised(converter: tf.lite.TFLiteConverter, plain: bytes, calibration: Feeds) -> bytes:
     model = flatbuffers.convert_bytearray_to_object(plain)
     [subgraph] = model.subgraphs
     kept_float = outside_convolutions(
@@ -40,7 +40,7 @@ def _quantised(converter: tf.lite.TFLiteConverter, plain: bytes, calibration: np
     )
     names = [subgraph.tensors[node.outputs[0]].name.decode() for node in kept_float]
     converter.optimizations = [tf.lite.Optimize.DEFAULT]
-    converter.representative_dataset = lambda: ([image[None]] for image in calibration)
+    converter.representative_dataset = lambda: ([*feed.values()] for feed in calibration)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", r"\s*Warning: tf.lite.Interpreter is deprecated")
         # The debugger is the one public way to keep chosen nodes in float32.

@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from densenet_keras.exporting.formats.graphs import METADATA_KEY, outside_convolutions
-from densenet_keras.inference.folding import Network
-from densenet_keras.inference.runtime.engines import INPUT
+from densenet_keras.exporting.formats.converting import METADATA_KEY, Feeds, outside_convolutions
+from densenet_keras.inference.folding import Graph, inputs_of
 from densenet_keras.inference.runtime.extras import import_extra
 
 onnx = import_extra("onnx", "onnx")
@@ -32,14 +31,14 @@ class _Erfc:
         graph.replace_inputs(node, [*one.output, *erf.output])
 
 
-def write(file: Path, graph: Network, description: str, calibration: np.ndarray | None) -> None:
-    [given], outputs = graph.inputs, graph.structured_outputs
-    names = {tensor.name: name for name, tensor in outputs.items()}
+def write(file: Path, graph: Graph, description: str, calibration: Feeds | None) -> None:
+    inputs = {x.name: given.name for x, given in zip(graph.inputs, inputs_of(graph), strict=True)}
+    outputs = {x.name: name for name, x in graph.structured_outputs.items()}
     model, _ = tf2onnx.from_graph_def(
         graph.graph.as_graph_def(),
-        input_names=[given.name],
-        output_names=list(names),
-        tensors_to_rename={given.name: INPUT, **names},
+        input_names=list(inputs),
+        output_names=list(outputs),
+        tensors_to_rename=inputs | outputs,
         opset=_OPSET,
     )
     model.metadata_props.add(key=METADATA_KEY, value=description)
@@ -48,8 +47,8 @@ def write(file: Path, graph: Network, description: str, calibration: np.ndarray 
         _quantise(file, calibration)
 
 
-def _quantise(file: Path, calibration: np.ndarray) -> None:
-    feeds = ({INPUT: image[None]} for image in calibration)
+def _quantise(file: Path, calibration: Feeds) -> None:
+    feeds = iter(calibration)
     with TemporaryDirectory() as scratch:
         prepared = Path(scratch, file.name)
         quantization.quant_pre_process(file, prepared, skip_symbolic_shape=True)

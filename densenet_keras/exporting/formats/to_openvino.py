@@ -1,22 +1,20 @@
 """Writes model.xml and model.bin."""
 
 import logging
-import sys
 from contextlib import redirect_stdout
+from io import StringIO
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from densenet_keras.exporting.formats.graphs import METADATA_KEY, outside_convolutions
-from densenet_keras.inference.folding import Network
+from densenet_keras.exporting.formats.converting import METADATA_KEY, Feeds, outside_convolutions
+from densenet_keras.inference.folding import Graph
 from densenet_keras.inference.runtime.extras import import_extra
 
 openvino = import_extra("openvino", "openvino")
 nncf = import_extra("nncf", "openvino")
 
 
-def write(file: Path, graph: Network, description: str, calibration: np.ndarray | None) -> None:
+def write(file: Path, graph: Graph, description: str, calibration: Feeds | None) -> None:
     model = openvino.convert_model(graph)
     if calibration is not None:
         model = _quantised(model, calibration)
@@ -24,7 +22,7 @@ def write(file: Path, graph: Network, description: str, calibration: np.ndarray 
     openvino.save_model(model, file, compress_to_fp16=False)
 
 
-def _quantised(model: Any, calibration: np.ndarray) -> Any:
+def _quantised(model: Any, calibration: Feeds) -> Any:
     _scale_by_multiplying(model)
     kept_float = outside_convolutions(
         model.get_ordered_ops(),
@@ -42,10 +40,10 @@ def _quantised(model: Any, calibration: np.ndarray) -> Any:
         overflow_fix=nncf.OverflowFix.ENABLE,
     )
     nncf.set_log_level(logging.ERROR)
-    with redirect_stdout(sys.stderr):  # Its progress bars.
+    with redirect_stdout(StringIO()):  # It has no setting to hide its progress bars.
         return nncf.quantize(
             model,
-            nncf.Dataset(calibration[:, None]),
+            nncf.Dataset(calibration),
             subset_size=len(calibration),
             ignored_scope=nncf.IgnoredScope(names=names),
             advanced_parameters=options,

@@ -1,40 +1,39 @@
 """Writes one version in a portable format, and checks it."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 from importlib import import_module
-from itertools import islice
 from pathlib import Path
 from textwrap import shorten
 from types import ModuleType
-from typing import Any
-
-import keras
-import numpy as np
 
 from densenet_keras.errors import DenseNetKerasError, InputError
-from densenet_keras.exporting.checks import require_close
+from densenet_keras.exporting.checks import check_every_exit
+from densenet_keras.exporting.fitting_images import Int8Images, answers_to, batches_of
+from densenet_keras.exporting.formats.converting import Feeds
 from densenet_keras.exporting.formats.equalising import equalised
-from densenet_keras.exporting.formats.int8_images import Int8Images, choose_images, readable
 from densenet_keras.exporting.formats.int8_verdict import Verdict
-from densenet_keras.exporting.samples import sample_inputs
-from densenet_keras.images import read_pixels
-from densenet_keras.inference.folding import Network, folded_graph
-from densenet_keras.inference.runtime import MODEL_FILES, PortableRuntime
-from densenet_keras.models import probabilities, spec_of
-from densenet_keras.progress import progress_bar, remark
+from densenet_keras.inference.folding import inputs_of
+from densenet_keras.inference.graphs import Graphs
+from densenet_keras.inference.routing import PIXELS, Router, joined
+from densenet_keras.inference.runtime import PortableRuntime
+from densenet_keras.inference.runtime.interface import write_description
+from densenet_keras.inference.runtime.portable import step_files
+from densenet_keras.models import Classifier
+from densenet_keras.progress import remark
 from densenet_keras.spec import ModelSpec
+from densenet_keras.task import Task
 
 FORMATS = ("onnx", "openvino", "litert")
-_IMAGES_AT_ONCE = 8
 _HOW_TO_USE = {
     "input": "pixels: uint8 RGB, [N, image.height, image.width, 3], not normalised.",
     "resizing": "If image.crop is null, resize the whole picture to that size. Otherwise scale it "
     "to cover size / crop, keeping its shape, and cut out the centre.",
     "outputs": "probabilities, in the order of labels.names; features, the pooled embedding. If "
-    "there are labels.thresholds, each label whose probability reaches its own is present.",
+    "there are labels.thresholds, each label whose probability reaches its own is present. "
+    "Some models add unfamiliar and unsure, true or false for each image.",
 }
 
 
@@ -48,28 +47,25 @@ def _writer(format: str) -> ModuleType:
 
 
 def write_format(
-    folder: Path, model: keras.Model, format: str, *, int8: bool, source: Any, data: Any
+    folder: Path,
+    classifier: Classifier,
+    thresholds: Sequence[float] | None,
+    format: str,
+    int8: Int8Images | None,
 ) -> None:
-    """Write the model into a folder that holds its spec, and raise unless it answers as Keras does.
-
-    `source` and `data` are the model and the images as the user named them, for `int8`.
-    """
-    spec = spec_of(model)
-    if int8:
-        _write_int8(folder, model, format, choose_images(source, data, spec.labels, spec.held_out))
+    """Write the model, and raise unless it answers as Keras does."""
+    spec = classifier.spec
+    graphs = Graphs.of(equalised(classifier) if int8 else classifier, thresholds)
+    if int8 is None:
+        with closing(_converted(folder, graphs, spec, format, None)) as runtime:
+            check_every_exit(runtime.router, classifier)
         return
-    with closing(_converted(folder, folded_graph(model), spec, format, None)) as runtime:
-        _require_equal_answers(runtime.from_pixels, model)
-
-
-def _write_int8(folder: Path, model: keras.Model, format: str, images: Int8Images) -> None:
-    with equalised(model):
-        spec, graph = spec_of(model), folded_graph(model)
-    _require_equal_answers(graph, model)
-    calibration = np.stack([pixels for _, pixels in readable(images.calibration, spec.image)])
-    remark(f"Calibrating int8 on {len(calibration)} images.")
-    with closing(_converted(folder, graph, spec, format, calibration)) as runtime:
-        verdict = _judge(graph, runtime.from_pixels, images, spec)
+    float32 = graphs.router()
+    check_every_exit(float32, classifier)
+    remark(f"Calibrating int8 on {len(int8.calibration)} images.")
+    calibration = _calibration(graphs, float32, int8, spec)
+    with closing(_converted(folder, graphs, spec, format, calibration)) as runtime:
+        verdict = _judge(float32, runtime.router, int8, spec)
     if not verdict.passes:
         raise DenseNetKerasError(
             f"The export was not published, because it loses more than a point. {verdict} "
@@ -78,15 +74,32 @@ def _write_int8(folder: Path, model: keras.Model, format: str, images: Int8Image
     remark(str(verdict))
 
 
+def _calibration(
+    graphs: Graphs, router: Router, images: Int8Images, spec: ModelSpec
+) -> list[Feeds]:
+    """Each graph's inputs. Later exits may read maps, which only the earlier ones can give."""
+    names = [[given.name for given in inputs_of(graph)] for graph in graphs.steps]
+    batches = []
+    for pixels in batches_of(images.calibration, spec.image):
+        state = {PIXELS: pixels}
+        for step in router.steps[:-1]:
+            state |= step(state)
+        batches.append(state)
+    state, rows = joined(batches), range(len(images.calibration))
+    return [[{name: state[name][row : row + 1] for name in own} for row in rows] for own in names]
+
+
 def _converted(
-    folder: Path, graph: Network, spec: ModelSpec, format: str, calibration: np.ndarray | None
+    folder: Path, graphs: Graphs, spec: ModelSpec, format: str, calibration: list[Feeds] | None
 ) -> PortableRuntime:
-    precision = "float32" if calibration is None else "int8"
-    description = json.dumps(
-        replace(spec, held_out="").to_dict() | {"precision": precision} | _HOW_TO_USE
-    )
+    write_description(folder, spec, graphs.exits)
+    public = replace(spec, seen="", held_out="", familiar="").to_dict()
+    precision = "int8" if calibration else "float32"
+    description = json.dumps(public | {"precision": precision} | _HOW_TO_USE)
     try:
-        _writer(format).write(folder / MODEL_FILES[format], graph, description, calibration)
+        for index, file in enumerate(step_files(folder, format, graphs.exits)):
+            feeds = calibration[index] if calibration else None
+            _writer(format).write(file, graphs.steps[index], description, feeds)
         return PortableRuntime(folder)
     except OSError:
         raise
@@ -98,25 +111,11 @@ def _converted(
         ) from error
 
 
-def _require_equal_answers(network: Callable, model: keras.Model) -> None:
-    image = spec_of(model).image
-    pixels = np.stack([read_pixels(one, image) for one in sample_inputs(image)["pixels"]["images"]])
-    wanted = probabilities(model, pixels)
-    require_close(network(pixels)["probabilities"], wanted, "it")
-
-
-def _judge(float32: Network, int8: Callable, images: Int8Images, spec: ModelSpec) -> Verdict:
-    before, after, labels = [], [], []
-    with progress_bar("Judging int8", len(images.judging)) as advance:
-        found = readable(images.judging, spec.image)
-        while batch := list(islice(found, _IMAGES_AT_ONCE)):
-            pixels = np.stack([pixels for _, pixels in batch])
-            before.append(float32(pixels)["probabilities"].numpy())
-            after.append(int8(pixels)["probabilities"])
-            labels += [example.labels for example, _ in batch]
-            advance(len(batch))
-    truth = None
-    if images.labelled:
-        marks = np.array([[name in own for name in spec.labels.names] for own in labels])
-        truth = marks.astype(np.float32) if spec.labels.multi_label else marks.argmax(axis=1)
-    return Verdict(spec.labels, np.concatenate(before), np.concatenate(after), truth)
+def _judge(float32: Router, int8: Router, images: Int8Images, spec: ModelSpec) -> Verdict:
+    before, after = (
+        answers_to(network, images.judging, spec.image, "Judging int8")["probabilities"]
+        for network in (float32, int8)
+    )
+    task, names = Task.of(spec.labels), spec.labels.names
+    truth = task.encode(images.judging.labels_by(names)) if images.labelled else None
+    return Verdict(task, before, after, truth)

@@ -1,53 +1,49 @@
-"""Finding exports on disk and running them, behind one small interface.
+"""Running exports of every format behind one small interface.
 
 A format's library is imported only when a version is opened, so a wrong path is reported at once.
 """
 
 from os import PathLike
 
+from densenet_keras.errors import InputError
 from densenet_keras.inference.runtime.interface import (
     DEFAULT_SIGNATURE,
     IMAGE_FEATURE,
-    SPEC_FILE,
     Runtime,
     Signature,
     TensorInfo,
+    require_precision,
 )
 from densenet_keras.inference.runtime.portable import PortableRuntime
 from densenet_keras.inference.runtime.saved_model import SavedModelRuntime
-from densenet_keras.locations import (
-    MODEL_FILES,
-    SAVED_MODEL_FILE,
-    format_of,
-    is_version,
-    list_versions,
-    require_versions,
-    version_number,
-)
+from densenet_keras.locations import format_of, list_versions, require_versions
+from densenet_keras.spec import SPEC_FILE
 
 __all__ = [
     "DEFAULT_SIGNATURE",
     "IMAGE_FEATURE",
-    "MODEL_FILES",
-    "SAVED_MODEL_FILE",
     "SPEC_FILE",
     "PortableRuntime",
     "Runtime",
     "SavedModelRuntime",
     "Signature",
     "TensorInfo",
-    "format_of",
-    "is_version",
     "list_versions",
     "open_runtime",
+    "require_precision",
     "require_versions",
-    "version_number",
 ]
 
 
-def open_runtime(path: str | PathLike[str]) -> Runtime:
+def open_runtime(path: str | PathLike[str], *, precision: str = "float32") -> Runtime:
     """Load a version folder, or the newest version under a base path."""
+    require_precision(precision)
     versions = require_versions(path)
     folder = versions[max(versions)]
-    is_saved_model = format_of(folder) == "savedmodel"
-    return SavedModelRuntime(folder) if is_saved_model else PortableRuntime(folder)
+    format = format_of(folder)
+    if precision != "float32" and format not in ("savedmodel", "openvino"):
+        raise InputError(
+            f"{folder} is in the {format} format, which has no {precision} on a processor. "
+            "Leave out --precision, or export a SavedModel or OpenVINO."
+        )
+    return (SavedModelRuntime if format == "savedmodel" else PortableRuntime)(folder, precision)

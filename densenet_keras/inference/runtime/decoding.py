@@ -14,7 +14,7 @@ from densenet_keras.images import (
     read_header,
     read_pixels,
 )
-from densenet_keras.images.header import REFUSALS
+from densenet_keras.images.header import REFUSALS, Header
 from densenet_keras.images.limits import TOO_MANY_IMAGES, TOO_MANY_PIXELS
 from densenet_keras.inference.runtime.interface import IMAGE_FEATURE
 from densenet_keras.spec import ImageSpec
@@ -36,13 +36,19 @@ def from_files(files: Sequence[bytes] | np.ndarray, spec: ImageSpec) -> np.ndarr
 
     Pillow could read more kinds of file, but a server should hand strangers' bytes to few decoders.
     """
+    checked_headers(files)
+    return _fitted(files, spec)
+
+
+def checked_headers(files: Sequence[bytes] | np.ndarray) -> list[Header]:
+    """The files' headers, unless a file or the request as a whole must be refused."""
     _require_few_images(len(files))
     headers = [read_header(file) for file in files]
     for position, header in enumerate(headers):
         if header.refusal:
             raise InputError(f"Image {position}: {list(REFUSALS.values())[header.refusal]}")
     _require_few_pixels(sum(header.height * header.width for header in headers))
-    return _fitted(files, spec)
+    return headers
 
 
 def from_pictures(pictures: np.ndarray, spec: ImageSpec) -> np.ndarray:
@@ -54,10 +60,11 @@ def from_pictures(pictures: np.ndarray, spec: ImageSpec) -> np.ndarray:
 
 def from_examples(examples: np.ndarray, spec: ImageSpec) -> np.ndarray:
     _require_few_images(len(examples))
-    return from_files([_file_in(example) for example in examples], spec)
+    return from_files([file_in(example) for example in examples], spec)
 
 
-def _file_in(example: bytes) -> bytes:
+def file_in(example: bytes) -> bytes:
+    """The image in a serialized `tf.Example`."""
     try:
         entries = _Example.FromString(example).features.feature
         [file] = {entry.key: entry.value for entry in entries}[IMAGE_FEATURE].bytes_list.value

@@ -1,5 +1,6 @@
 """The runtime of SavedModels."""
 
+import logging
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,20 +10,29 @@ import numpy as np
 
 from densenet_keras.errors import DenseNetKerasError, InputError
 from densenet_keras.inference.runtime.interface import Runtime, Signature, TensorInfo
+from densenet_keras.private_api import import_tensorflow_without_keras
+from densenet_keras.spec import SPEC_FILE
 
 
 class SavedModelRuntime(Runtime):
     """Runs a SavedModel in a graph-mode session, as TF Serving does."""
 
-    def __init__(self, folder: Path) -> None:
-        import tensorflow as tf
-        from tensorflow.python.saved_model.loader_impl import SavedModelLoader
-
+    def __init__(self, folder: Path, precision: str = "float32", use_gpus: bool = True) -> None:
+        tf = import_tensorflow_without_keras()
         super().__init__(folder)
-        self._session = tf.compat.v1.Session(graph=tf.Graph())
+        config = tf.compat.v1.ConfigProto(
+            allow_soft_placement=True, device_count={} if use_gpus else {"GPU": 0}
+        )
+        config.gpu_options.allow_growth = True
+        # What TF Serving's --mixed_precision=bfloat16 turns on.
+        rewrites = config.graph_options.rewrite_options
+        if precision == "bfloat16":
+            rewrites.auto_mixed_precision_onednn_bfloat16 = rewrites.ON
+        self._session = tf.compat.v1.Session(graph=tf.Graph(), config=config)
+        self._primed: set[int] = set()
+        tf.get_logger().addFilter(_is_not_about_the_loader)
         try:
-            # The public wrapper of this loader adds nothing but a deprecation warning.
-            meta_graph = SavedModelLoader(str(folder)).load(self._session, ["serve"])
+            meta_graph = tf.compat.v1.saved_model.load(self._session, ["serve"], str(folder))
         except (OSError, ValueError, RuntimeError, tf.errors.OpError) as error:
             self.close()
             raise InputError(
@@ -53,6 +63,7 @@ class SavedModelRuntime(Runtime):
         fetches = {key: info.name for key, info in signature.outputs.items()}
         feeds = {info.name: inputs[key] for key, info in signature.inputs.items()}
         try:
+            self._prime(signature, fetches, feeds)
             outputs = self._session.run(fetches, feeds)
         except (tf.errors.InvalidArgumentError, tf.errors.OutOfRangeError) as error:
             raise InputError(_plain_message(error)) from None
@@ -62,8 +73,25 @@ class SavedModelRuntime(Runtime):
             key: np.asarray(outputs[key], info.dtype) for key, info in signature.outputs.items()
         }
 
+    def _prime(self, signature: Signature, fetches: dict[str, str], feeds: dict[str, Any]) -> None:
+        """Let the first batch that a signature runs be a single image.
+
+        oneDNN keeps each kernel in the layout that suited its first batch. A batch that wants
+        another pays for converting the kernels in every call, which only a large one can afford.
+        """
+        if id(signature) in self._primed:
+            return
+        if (self.folder / SPEC_FILE).is_file() and len(next(iter(feeds.values()))) > 1:
+            self._session.run(fetches, {name: rows[:1] for name, rows in feeds.items()})
+        self._primed.add(id(signature))
+
     def close(self) -> None:
         self._session.close()
+
+
+def _is_not_about_the_loader(record: logging.LogRecord) -> bool:
+    """TensorFlow advises its eager loader, which does not run a model as TF Serving does."""
+    return "Use `tf.saved_model.load` instead" not in record.getMessage()
 
 
 def _plain_message(error: BaseException) -> str:

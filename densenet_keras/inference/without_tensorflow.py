@@ -1,0 +1,212 @@
+"""Running a saved DenseNet or ResNet in NumPy, straight from its `.keras` file.
+
+Importing TensorFlow and rebuilding the model take as long as fifty photos do here. Only the layers
+that those two families are built from are known, with the settings that their builders use.
+"""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from io import BytesIO
+from pathlib import Path
+from typing import Any, TypeAlias
+from zipfile import BadZipFile, ZipFile
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from densenet_keras.inference.familiarity import Familiarity
+from densenet_keras.spec import ModelSpec
+from densenet_keras.task import Task
+
+Config: TypeAlias = dict[str, Any]
+# Maps are [height, width, channels], as images are run one at a time.
+Layer: TypeAlias = Callable[..., np.ndarray]
+
+# A layer with another value for one of these is left to Keras.
+_USUAL_SETTINGS = {
+    "axis": -1,
+    "center": True,
+    "data_format": "channels_last",
+    "dilation_rate": [1, 1],
+    "keepdims": False,
+    "lora_rank": None,
+    "max_value": None,
+    "negative_slope": 0,
+    "quantization_config": None,
+    "scale": True,
+    "threshold": 0,
+}
+
+
+class _Unsupported(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class NumpyClassifier:
+    spec: ModelSpec
+    # In running order: each layer's name, its function, and the names of its inputs.
+    body: list[tuple[str, Layer, list[str]]]
+    features_name: str
+    head: list[np.ndarray]
+    familiarity: Familiarity | None
+
+    @classmethod
+    def read(cls, file: Path) -> "NumpyClassifier | None":
+        """None for any other model, and for a damaged file, whose fault Keras can name."""
+        import h5py
+
+        try:
+            with ZipFile(file) as archive:
+                model = json.loads(archive.read("config.json"))
+                with h5py.File(BytesIO(archive.read("model.weights.h5"))) as weights:
+                    return cls._of(model, weights["layers"])
+        except (_Unsupported, BadZipFile, LookupError, OSError, TypeError, ValueError):
+            return None
+
+    @classmethod
+    def _of(cls, model: Config, weights: Any) -> "NumpyClassifier":
+        _require(model["class_name"] == "Functional")
+        images, *entries, head = model["config"]["layers"]
+        _require(model["config"]["output_layers"][0] == head["name"])
+        _require(entries[0]["class_name"] == "Preprocessing" and head["class_name"] == "Dense")
+        spec = ModelSpec.from_dict(entries[0]["config"]["spec"])
+        _require(images["config"]["batch_shape"][1:] == [spec.image.height, spec.image.width, 3])
+
+        body, counts = [], Counter[str]()
+        for entry in (*entries, head):
+            kind, config = entry["class_name"], entry["config"]
+            _require(entry["module"].startswith(("keras.layers", "densenet_keras.")))
+            _require(all(config.get(key, usual) == usual for key, usual in _USUAL_SETTINGS.items()))
+            # Keras files a layer's weights under its class and its place among that class.
+            group = _numbered(re.sub("(?<=[a-z])(?=[A-Z])", "_", kind).lower(), counts[kind])
+            counts[kind] += 1
+            if entry is not head:
+                layer = _LAYERS[kind](config, weights.get(group))
+                body.append((entry["name"], layer, _inputs_of(entry)))
+
+        kernel, bias = _arrays(weights[group])
+        _require(config["activation"] == Task.of(spec.labels).activation)
+        _require(len(bias) == len(spec.labels.names) > 1)
+        familiarity = Familiarity.of(spec.familiar, head["name"], len(kernel))
+        return cls(spec, body, _inputs_of(head)[0], [kernel, bias], familiarity)
+
+    def __call__(self, pixels: np.ndarray) -> dict[str, np.ndarray]:
+        """As a folded graph answers uint8 RGB images at the model's size."""
+        features = np.stack([self._features(image) for image in pixels])
+        probabilities = Task.of(self.spec.labels).activate(features @ self.head[0] + self.head[1])
+        outputs = {"probabilities": probabilities, "features": features}
+        if self.familiarity:
+            outputs["unfamiliar"] = self.familiarity.is_unfamiliar(features, pixels)
+        return outputs
+
+    def _features(self, image: np.ndarray) -> np.ndarray:
+        results = {self.body[0][2][0]: image.astype(np.float32)}
+        for name, layer, inputs in self.body:
+            results[name] = layer(*(results[one] for one in inputs))
+        return results[self.features_name]
+
+
+def _require(condition: bool) -> None:
+    if not condition:
+        raise _Unsupported
+
+
+def _numbered(name: str, number: int) -> str:
+    return f"{name}_{number}" if number else name
+
+
+def _inputs_of(entry: Config) -> list[str]:
+    [call] = entry["inbound_nodes"]
+    [given] = call["args"]
+    return [x["config"]["keras_history"][0] for x in (given if type(given) is list else [given])]
+
+
+def _arrays(group: Any) -> list[np.ndarray]:
+    return [np.asarray(group[f"vars/{index}"], np.float32) for index in range(len(group["vars"]))]
+
+
+def _windows(x: np.ndarray, size: Any, strides: Any) -> np.ndarray:
+    """[rows, columns, window's height, window's width, channels]"""
+    return np.moveaxis(sliding_window_view(x, size, (0, 1))[:: strides[0], :: strides[1]], 2, -1)
+
+
+def _padded(x: np.ndarray, padding: Any) -> np.ndarray:
+    return np.pad(x, [*padding, (0, 0)])
+
+
+def _convolved(x: np.ndarray, kernel: np.ndarray, strides: Any = None) -> np.ndarray:
+    """With no strides, the maps are padded to keep their size."""
+    size = kernel.shape[:2]
+    if strides is None and size != (1, 1):
+        x = _padded(x, [((side - 1) // 2, side // 2) for side in size])
+    return np.tensordot(_windows(x, size, strides or (1, 1)), kernel, 3)
+
+
+def _relu(x: np.ndarray) -> np.ndarray:
+    return np.maximum(x, 0)
+
+
+def _preprocessing(config: Config, _: Any) -> Layer:
+    mean, std = (np.array(config[key], np.float32) for key in ("mean", "std"))
+    return lambda x: (x - mean) / std
+
+
+def _convolution(config: Config, group: Any) -> Layer:
+    [kernel], is_padded = _arrays(group), config["padding"] == "same"
+    _require((config["activation"], config["groups"]) == ("linear", 1))
+    _require(not is_padded or config["strides"] == [1, 1])
+    return lambda x: _convolved(x, kernel, None if is_padded else config["strides"])
+
+
+def _norm(config: Config, group: Any) -> Layer:
+    gamma, beta, mean, variance = _arrays(group)
+    scale = gamma / np.sqrt(variance + np.float32(config["epsilon"]))
+    return lambda x: x * scale + (beta - mean * scale)
+
+
+def _max_pool(config: Config, _: Any) -> Layer:
+    _require(config["padding"] == "valid")
+    return lambda x: _windows(x, config["pool_size"], config["strides"]).max(axis=(2, 3))
+
+
+def _dense_block(config: Config, group: Any) -> Layer:
+    steps = 2 if config["bottleneck"] else 1
+    count = steps * config["length"]
+    norms = [_norm(config, group["layers"][_numbered("batch_norm", n)]) for n in range(count + 1)]
+    kernels = [_arrays(group["convs"][_numbered("convolution", n)])[0] for n in range(count)]
+
+    def block(x: np.ndarray) -> np.ndarray:
+        for first in range(0, count, steps):
+            new = x
+            for step in range(first, first + steps):
+                new = _convolved(_relu(norms[step](new)), kernels[step])
+            x = np.concatenate([x, new], axis=-1)
+        return _relu(norms[-1](x))
+
+    return block
+
+
+def _transition(_: Config, group: Any) -> Layer:
+    [kernel] = _arrays(group["conv"])
+    return lambda x: _convolved(_windows(x, (2, 2), (2, 2)).mean(axis=(2, 3)), kernel)
+
+
+# By class: from a layer's config and its group of weights to its function.
+_LAYERS: dict[str, Callable[[Config, Any], Layer]] = {
+    "Add": lambda *_: lambda *maps: np.sum(maps, axis=0),
+    "BatchNorm": _norm,
+    "Concatenate": lambda *_: lambda *maps: np.concatenate(maps, axis=-1),
+    "Convolution": _convolution,
+    "DenseBlock": _dense_block,
+    "Dropout": lambda *_: lambda x: x,
+    "GlobalAveragePooling2D": lambda *_: lambda x: x.mean(axis=(0, 1)),
+    "MaxPooling2D": _max_pool,
+    "Preprocessing": _preprocessing,
+    "ReLU": lambda *_: _relu,
+    "Transition": _transition,
+    "ZeroPadding2D": lambda config, _: lambda x: _padded(x, config["padding"]),
+}
