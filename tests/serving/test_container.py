@@ -3,17 +3,22 @@
 import json
 import os
 import re
+import shutil
 import signal
 import socket
 import subprocess
 from contextlib import closing
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
+import yaml
 from google.protobuf import text_format
 from tensorflow_serving.config.model_server_config_pb2 import ModelServerConfig
+from typer.main import get_command
 
+from densenet_keras.cli import app
 from densenet_keras.client.messages import declare
 from densenet_keras.images import MAX_IMAGES_PER_REQUEST
 from densenet_keras.inference.runtime import open_runtime
@@ -105,13 +110,56 @@ def test_dockerfile_copies_files_that_exist_and_drops_root():
     assert re.search(r"^USER [1-9]", dockerfile, re.MULTILINE)
 
 
+def test_windows_clone_gets_scripts_that_bash_can_run(tmp_path):
+    scripts = ["serving/entrypoint.sh", "serving/healthcheck.sh", "run", ".ci/run"]
+    for name in [".gitattributes", "README.md", *scripts]:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        shutil.copy(ROOT / name, tmp_path / name)
+    for command in ("init", "add .", "checkout-index --all --prefix=clone/"):
+        git = [tool("git"), "-c", "core.autocrlf=true", *command.split()]
+        subprocess.run(git, cwd=tmp_path, check=True, capture_output=True)
+    assert b"\r\n" in (tmp_path / "clone/README.md").read_bytes()
+    assert not [name for name in scripts if b"\r" in (tmp_path / "clone" / name).read_bytes()]
+
+
+def test_training_job_gives_each_pod_its_place_in_one_cluster():
+    from tensorflow import distribute
+
+    job, service, policy = yaml.safe_load_all((SERVING / "kubernetes-training.yaml").read_text())
+    count, pod = job["spec"]["completions"], job["spec"]["template"]
+    [container], [port] = pod["spec"]["containers"], service["spec"]["ports"]
+    assert (job["spec"]["completionMode"], job["spec"]["parallelism"]) == ("Indexed", count)
+    assert (service["metadata"]["name"], service["spec"]["clusterIP"]) == (
+        pod["spec"]["subdomain"],
+        "None",
+    )
+    labels = pod["metadata"]["labels"]
+    assert service["spec"]["selector"] == policy["spec"]["podSelector"]["matchLabels"] == labels
+
+    # Kubernetes expands $(NAME) only from the variables that come earlier.
+    index, config, *_ = container["env"]
+    assert "job-completion-index" in index["valueFrom"]["fieldRef"]["fieldPath"]
+    name, domain = job["metadata"]["name"], pod["spec"]["subdomain"]
+    hosts = [f"{name}-{number}.{domain}:{port['port']}" for number in range(count)]
+    for number in range(count):
+        expanded = config["value"].replace(f"$({index['name']})", str(number))
+        with mock.patch.dict(os.environ, {config["name"]: expanded}):
+            cluster = distribute.cluster_resolver.TFConfigClusterResolver()
+            assert cluster.cluster_spec().as_dict() == {"worker": hosts}
+            assert (cluster.task_type, cluster.task_id) == ("worker", number)
+
+    _, command, *arguments = container["command"]
+    parsed = get_command(app).commands[command].make_context(command, arguments)
+    assert parsed.params["resume"]
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "command",
     [
         "hadolint Dockerfile",
         "shellcheck serving/entrypoint.sh serving/healthcheck.sh .ci/install-tools",
-        "kubernetes-validate --strict serving/kubernetes.yaml",
+        "kubernetes-validate --strict serving/kubernetes.yaml serving/kubernetes-training.yaml",
     ],
 )
 def test_linters(command):
@@ -129,8 +177,14 @@ def test_compose_files_are_valid_and_publish_on_loopback(toy_dir):
     assert service["build"]["args"] == {"VARIANT": "-gpu"}
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("export", ["export_dir", "tagger_dir", "densenet121_dir"])
+@pytest.mark.parametrize(
+    "export",
+    [
+        pytest.param("export_dir", marks=pytest.mark.slow),
+        pytest.param("tagger_dir", marks=pytest.mark.exhaustive),
+        pytest.param("densenet121_dir", marks=pytest.mark.exhaustive),
+    ],
+)
 def test_every_signature_runs_under_the_images_tensorflow(request, tmp_path, export):
     python = tool("python", environment=".venv-tf220")
     version = request.getfixturevalue(export) / "1"
