@@ -6,21 +6,19 @@ from urllib.parse import unquote, urlsplit
 
 from densenet_keras.errors import InputError
 
-_MODEL = r"/(?P<name>[^/:]+)(?:/versions/(?P<version>[0-9]{1,18})|/labels/(?P<label>[^/:]+))?"
+_NAME = r"/(?P<name>[^/:]+)"
+_CHOICE = r"(?P<choice>/versions/(?P<version>[0-9]{1,18})|/labels/(?P<label>[^/:]+)|)"
 # A gateway may put a prefix before /v1, and people paste the URL that they gave to curl.
-_REST_PATH = re.compile(rf"(?P<path>.*/v1/models{_MODEL})(?::predict)?/?")
-_GRPC_PATH = re.compile(rf"(?P<path>{_MODEL})/?")
+_REST_PATH = re.compile(rf"(?P<model>.*/v1/models{_NAME}){_CHOICE}(?::predict)?/?")
+_GRPC_PATH = re.compile(rf"(?P<model>{_NAME}){_CHOICE}/?")
 _FORMS = "Write http://HOST:8501/v1/models/NAME or grpc://HOST:8500/NAME."
-
-
-def is_url(text: object) -> bool:
-    """Whether `text` is meant as a URL rather than as a path or a model's name."""
-    return isinstance(text, str) and bool(re.match(r"[A-Za-z][A-Za-z0-9+]+://", text))
 
 
 @dataclass(frozen=True)
 class Address:
     url: str
+    # The URL without a version or a label.
+    model_url: str
     grpc: bool
     tls: bool
     # A proxy from the environment cannot reach this machine's own ports.
@@ -45,8 +43,10 @@ class Address:
             raise InputError(f"{url} is not the URL of a served model. {_FORMS}")
         tls = parts.scheme.endswith("s")
         default_port = f":{443 if tls else 8500}" if grpc and port is None else ""
+        model_url = f"{parts.scheme}://{parts.netloc}{match['model']}"
         return cls(
-            url=f"{parts.scheme}://{parts.netloc}{match['path']}",
+            url=model_url + match["choice"],
+            model_url=model_url,
             grpc=grpc,
             tls=tls,
             loopback=bool(re.fullmatch(r"localhost|::1|127(\.\d+){3}", host)),
@@ -55,3 +55,11 @@ class Address:
             version=int(match["version"]) if match["version"] else None,
             label=unquote(match["label"]) if match["label"] else None,
         )
+
+    def at_version(self, version: int | None) -> "Address":
+        """The same model, pinned to a version if one is given."""
+        return self if version is None else self.parse(f"{self.model_url}/versions/{version}")
+
+
+def is_url(text: object) -> bool:
+    return isinstance(text, str) and bool(re.match(r"[A-Za-z][A-Za-z0-9+]+://", text))

@@ -1,5 +1,6 @@
 """TF Serving's gRPC API."""
 
+import json
 import re
 from collections.abc import Sequence
 from functools import cached_property
@@ -8,8 +9,9 @@ from typing import Any
 import grpc
 import numpy as np
 
+from densenet_keras.client.address import Address
 from densenet_keras.client.messages import DT_STRING, MESSAGES, VERSION_STATES
-from densenet_keras.client.transport import INPUT, Transport
+from densenet_keras.client.transport import INPUT, SPEC_FIELD, Refused, Transport
 
 _HTTP_STATUS = {
     grpc.StatusCode.INVALID_ARGUMENT: 400,
@@ -42,25 +44,39 @@ class GrpcTransport(Transport):
         roots = self.ca_file.read_bytes() if self.ca_file else None
         return grpc.secure_channel(target, grpc.ssl_channel_credentials(roots), options)
 
-    def outputs(self, signature: str, images: Sequence[bytes]) -> dict[str, Any]:
+    def outputs(
+        self, address: Address, signature: str, images: Sequence[bytes]
+    ) -> tuple[dict[str, Any], int | None]:
         tensor = {
             "dtype": DT_STRING,
             "tensor_shape": {"dim": [{"size": len(images)}]},
             "string_val": images,
         }
         inputs = [{"key": INPUT, "value": tensor}]
-        response = self._call("PredictionService", "Predict", signature, inputs=inputs)
-        return {entry.key: _rows(entry.value) for entry in response.outputs}
+        response = self._call(address, "PredictionService", "Predict", signature, inputs=inputs)
+        named = response.model_spec
+        version = named.version.value if named.HasField("version") else None
+        return {entry.key: _rows(entry.value) for entry in response.outputs}, version
+
+    def spec(self) -> dict[str, Any] | None:
+        try:
+            response = self._call(
+                self.address, "PredictionService", "GetModelMetadata", metadata_field=[SPEC_FIELD]
+            )
+        except Refused:
+            return None
+        return next((json.loads(entry.value.value.value) for entry in response.metadata), None)
 
     def status(self) -> dict[int, str]:
-        versions = self._call("ModelService", "GetModelStatus").model_version_status
+        versions = self._call(self.address, "ModelService", "GetModelStatus").model_version_status
         return {row.version: VERSION_STATES.get(row.state, "UNKNOWN") for row in versions}
 
     def close(self) -> None:
         self._channel.close()
 
-    def _call(self, service: str, method: str, signature: str = "", **fields: Any) -> Any:
-        address = self.address
+    def _call(
+        self, address: Address, service: str, method: str, signature: str = "", **fields: Any
+    ) -> Any:
         model_spec = {
             "name": address.name,
             "signature_name": signature,
@@ -98,4 +114,4 @@ def _rows(tensor: Any) -> Any:
     shape = [dimension.size for dimension in tensor.tensor_shape.dim]
     if tensor.dtype == DT_STRING:  # Class names, which every row repeats.
         return [[name.decode() for name in tensor.string_val[: shape[-1]]]] * shape[0]
-    return np.reshape(tensor.float_val or tensor.int_val, shape)
+    return np.reshape(tensor.float_val or tensor.int_val or tensor.bool_val, shape)

@@ -3,10 +3,8 @@
 import random
 import re
 import time
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cached_property
+from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -18,7 +16,8 @@ from densenet_keras.client.transport import Refused, Transport, Unavailable
 from densenet_keras.errors import ImageError, InputError
 from densenet_keras.images import MAX_IMAGES_PER_REQUEST, ImageSource, servable_bytes
 from densenet_keras.images.answering import predictions_for
-from densenet_keras.spec import Answer, LabelSpec, Prediction
+from densenet_keras.prefetching import prefetched
+from densenet_keras.spec import Answer, LabelSpec, ModelSpec, Prediction
 
 _BATCH_BYTES = 16 * 2**20
 # The server works on one batch while the next is read and sent.
@@ -82,11 +81,21 @@ class Client:
             yield answer if isinstance(answer, ImageError) else answer.in_order_of(self.labels)
 
     @cached_property
+    def spec(self) -> ModelSpec | None:
+        """The model's input size, classes and learned files. None from TF Serving."""
+        stored = self._retrying(self._transport.spec)
+        return None if stored is None else ModelSpec.from_dict(stored)
+
+    @cached_property
     def labels(self) -> LabelSpec:
-        """The model's classes. TF Serving has no call for them, so this sends a blank image."""
+        """The model's classes. TF Serving tells them only in an answer."""
+        return (self.spec or self._blank_answer).labels
+
+    @cached_property
+    def _blank_answer(self) -> Answer:
         blank = servable_bytes(np.zeros((8, 8, 3), np.uint8))
         try:
-            return self._retrying(lambda: self._transport.predict([blank], False))[0].labels
+            return self._retrying(lambda: self._transport.predict([blank], False))[0]
         except Refused as refusal:
             raise InputError(
                 f"{self.url} refuses even a valid image: {str(refusal).rstrip('.')}. "
@@ -109,30 +118,24 @@ class Client:
     def answers(
         self, sources: Iterable[ImageSource], embeddings: bool = False
     ) -> Iterator[Outcome]:
-        in_flight: deque[Future[list[Outcome]]] = deque()
-        senders = ThreadPoolExecutor(_BATCHES_IN_FLIGHT, thread_name_prefix="densenet-client")
-        try:
-            for batch in _batches(map(_encode, sources), self._batch_size):
-                if len(in_flight) == _BATCHES_IN_FLIGHT:
-                    yield from in_flight.popleft().result()
-                in_flight.append(senders.submit(self._answer_batch, batch, embeddings))
-            while in_flight:
-                yield from in_flight.popleft().result()
-        finally:
-            senders.shutdown(wait=False, cancel_futures=True)
+        """For each source, in order: the model's answer, or why it has none."""
+        batches = _batches(map(_encode, sources), self._batch_size)
+        send = partial(self._answer_batch, embeddings=embeddings)
+        for outcomes in prefetched(send, batches, _BATCHES_IN_FLIGHT, _BATCHES_IN_FLIGHT):
+            yield from outcomes
 
     def _answer_batch(self, batch: Sequence[Encoded], embeddings: bool) -> list[Outcome]:
         answers = iter(self._ask([item for item in batch if isinstance(item, bytes)], embeddings))
         return [next(answers) if isinstance(item, bytes) else item for item in batch]
 
     def _ask(self, images: Sequence[bytes], embeddings: bool) -> list[Outcome]:
-        """One bad image fails its whole request, so halve a refused one until it stands alone."""
+        """One bad image fails its whole request, so a refused request is sent again in halves."""
         if not images:
             return []
         try:
             return [*self._retrying(lambda: self._transport.predict(images, embeddings))]
         except Refused as refusal:
-            self.labels  # noqa: B018  Raises if the model is at fault, and not the images.
+            self._blank_answer  # noqa: B018  Raises if the model is at fault, and not the images.
             if len(images) == 1:
                 reason = str(refusal).replace("Image 0: ", "")
                 return [ImageError(f"The server refused it. {reason}")]
