@@ -1,5 +1,7 @@
 """The `serve` command."""
 
+import os
+import threading
 from pathlib import Path
 from typing import Annotated
 
@@ -7,6 +9,8 @@ import typer
 
 import densenet_keras as dk
 from densenet_keras.cli.arguments import option
+
+_EXIT_SECONDS = 2
 
 
 def serve(
@@ -24,3 +28,7 @@ def serve(
             f"Page: {server.page_url}\nREST: {server.rest_url}\ngRPC: {server.grpc_url}", flush=True
         )
         server.wait()
+    # Python waits for a worker that is in the middle of an image, though its client has gone.
+    last_resort = threading.Timer(_EXIT_SECONDS, os._exit, [0])
+    last_resort.daemon = True
+    last_resort.start()

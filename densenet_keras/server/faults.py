@@ -6,18 +6,24 @@ from grpc import StatusCode
 
 from densenet_keras.errors import DenseNetKerasError, InputError
 from densenet_keras.images import MAX_IMAGES_PER_REQUEST
-from densenet_keras.server.limits import MAX_BODY_BYTES, MIB
+from densenet_keras.server.limits import MAX_BODY_BYTES, MIB, UPLOAD_SECONDS
 
 _HTTP_STATUS = {
     StatusCode.INVALID_ARGUMENT: 400,
     StatusCode.FAILED_PRECONDITION: 400,
     StatusCode.NOT_FOUND: 404,
+    StatusCode.DEADLINE_EXCEEDED: 408,
     StatusCode.RESOURCE_EXHAUSTED: 429,
     StatusCode.CANCELLED: 499,
     StatusCode.INTERNAL: 500,
 }
 # Messages quote the request, and gRPC carries them in a header of limited size.
 _MAX_MESSAGE_BYTES = 1024
+
+SEND_A_FILE = 'send an image file as {"instances": [{"b64": "ITS BYTES IN BASE64"}]}'
+SEND_PIXELS = (
+    'To send arrays of RGB pixels, as integers from 0 to 255, name the signature "pixels".'
+)
 
 
 class Fault(Exception):
@@ -36,7 +42,7 @@ class Fault(Exception):
         self.http_status = http_status or _HTTP_STATUS[code]
 
     def release_request(self) -> None:
-        """Tracebacks hold the request's body, in cycles that only a full collection would free."""
+        """Drop the tracebacks: they hold the request's body until the next full collection."""
         error: BaseException | None = self
         while error:
             error.__traceback__ = None
@@ -50,8 +56,17 @@ def too_large(what: str) -> Fault:
     )
 
 
+def too_slow() -> Fault:
+    message = f"The upload took over {UPLOAD_SECONDS} s. Send less at a time."
+    return Fault(message, StatusCode.DEADLINE_EXCEEDED)
+
+
+def busy(cause: str) -> Fault:
+    return Fault(f"The server is busy: {cause}. Try again shortly.", StatusCode.RESOURCE_EXHAUSTED)
+
+
 def check_batch_size(images: int) -> None:
-    """The graph checks this too, but only after every image has been unpacked and copied."""
+    """The graph has the same limit, but sees only a part of the request at a time."""
     if images > MAX_IMAGES_PER_REQUEST:
         raise Fault(
             f"A request may hold {MAX_IMAGES_PER_REQUEST} images at most, not {images:,}. "

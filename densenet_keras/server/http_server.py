@@ -1,26 +1,20 @@
 """The HTTP port: uploads, the REST routes, the page and the metrics."""
 
 import asyncio
-import html
 import socket
 import threading
 from contextlib import suppress
 from functools import partial
-from importlib.resources import files
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
-from grpc import StatusCode
 
-from densenet_keras.server import limits, rest_calls
-from densenet_keras.server.faults import Fault, too_large
+from densenet_keras.client.transport import VERSION_HEADER
+from densenet_keras.server import limits, page, rest_calls
+from densenet_keras.server.faults import Fault, too_large, too_slow
 from densenet_keras.server.service import ModelService
 
 METRICS_PATH = "/monitoring/prometheus/metrics"
-_PAGE_POLICY = (
-    "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; "
-    "img-src blob: data:; connect-src 'self'"
-)
 
 
 class HttpServer:
@@ -28,7 +22,7 @@ class HttpServer:
 
     def __init__(self, service: ModelService, listener: socket.socket) -> None:
         self._service = service
-        self._page = (files(__package__) / "page.html").read_text(encoding="utf-8")
+        self._page = page.render(service.name)
         self._active: set[asyncio.Task] = set()
         self._stopping = asyncio.Event()
         self._loop = asyncio.new_event_loop()
@@ -57,7 +51,7 @@ class HttpServer:
             auto_decompress=False,  # Workers inflate, which keeps a gzip bomb off this loop.
             handler_cancellation=True,
             keepalive_timeout=limits.IDLE_CONNECTION_SECONDS,
-            shutdown_timeout=1,
+            shutdown_timeout=0.5,
         )
         await runner.setup()
         site = web.SockSite(runner, listener, backlog=4 * limits.MAX_QUEUED_REQUESTS)
@@ -86,11 +80,8 @@ class HttpServer:
         return response
 
     async def _show_page(self, _: web.Request) -> web.Response:
-        return web.Response(
-            text=self._page.replace("MODEL_NAME", html.escape(self._service.name)),
-            content_type="text/html",
-            headers={"Content-Security-Policy": _PAGE_POLICY},
-        )
+        headers = {"Content-Security-Policy": page.POLICY}
+        return web.Response(text=self._page, content_type="text/html", headers=headers)
 
     async def _show_metrics(self, _: web.Request) -> web.Response:
         return web.Response(body=self._service.metrics.as_text(), content_type="text/plain")
@@ -104,11 +95,19 @@ class HttpServer:
             return web.json_response(rest_calls.status(service, wanted))
         if call == "metadata":
             return web.json_response(rest_calls.metadata(service, wanted))
-        zipped = request.headers.get("Content-Encoding", "").lower() == "gzip"
-        answer = partial(rest_calls.answer, service, wanted, call, zipped)
+        if call == "spec":
+            spec = await asyncio.to_thread(service.public_spec, service.find(wanted))
+            return web.json_response(text=spec)
+        if request.content_type == page.PHOTO_TYPE:
+            answer = partial(page.answer, service, wanted)
+        else:
+            zipped = request.headers.get("Content-Encoding", "").lower() == "gzip"
+            method = rest_calls.predict if call == "predict" else rest_calls.classify
+            answer = partial(method, service, wanted, zipped)
         with service.metrics.request(call, "REST"):
             reply = service.queue.submit(answer, await self._receive(request))
-            return web.json_response(text=await asyncio.wrap_future(reply))
+            text, version = await asyncio.wrap_future(reply)
+            return web.json_response(text=text, headers={VERSION_HEADER: str(version)})
 
     async def _receive(self, request: web.Request) -> bytes:
         """Read the body. A slow client holds no place in the queue, only the bytes it has sent."""
@@ -126,8 +125,7 @@ class HttpServer:
                         raise too_large("The body")
             return b"".join(chunks)
         except TimeoutError:
-            message = f"The upload took over {limits.UPLOAD_SECONDS} s. Send less at a time."
-            raise Fault(message, StatusCode.DEADLINE_EXCEEDED, http_status=408) from None
+            raise too_slow() from None
         except (web.RequestPayloadError, ConnectionError) as error:
             raise Fault(f"The upload broke off: {error}") from None
         finally:

@@ -12,7 +12,7 @@ from tensorflow_serving.apis.input_pb2 import Input
 
 from densenet_keras.inference.runtime import DEFAULT_SIGNATURE, TensorInfo
 from densenet_keras.server import limits
-from densenet_keras.server.faults import Fault, check_batch_size
+from densenet_keras.server.faults import SEND_A_FILE, SEND_PIXELS, Fault, check_batch_size
 
 # By NumPy's dtype kind: the JSON types that fit, and TF Serving's word for the dtype.
 _NUMBER_TYPES: dict[str, tuple[set[type], str]] = {
@@ -21,6 +21,7 @@ _NUMBER_TYPES: dict[str, tuple[set[type], str]] = {
     "u": ({int}, "uint"),
     "b": ({bool}, "bool"),
 }
+_NOT_A_STRING = f"A JSON value is not of expected type: string. For this signature, {SEND_A_FILE}."
 
 
 def parse_request(body: bytes) -> tuple[dict[str, Any], str]:
@@ -38,8 +39,7 @@ def parse_request(body: bytes) -> tuple[dict[str, Any], str]:
     except RecursionError:
         raise Fault("JSON Parse error: the nesting is too deep") from None
     except UnicodeDecodeError:
-        hint = 'Send an image as {"instances": [{"b64": "ITS BYTES IN BASE64"}]}.'
-        raise Fault(f"JSON Parse error: the body is not text. {hint}") from None
+        raise Fault(f"JSON Parse error: the body is not text. Instead, {SEND_A_FILE}.") from None
     except ValueError as error:
         raise Fault(f"JSON Parse error: {error}") from None
     if not isinstance(request, dict):
@@ -106,11 +106,14 @@ def _read_tensor(nested: Any, dtype: np.dtype) -> np.ndarray:
         values = list(chain.from_iterable(values))
 
     if dtype.kind == "O":
+        if values and isinstance(values[0], int | float):
+            raise Fault(f"{_NOT_A_STRING} {SEND_PIXELS}")
         check_batch_size(len(values))
         return np.array([_read_bytes(value) for value in values], object).reshape(shape)
     allowed, word = _NUMBER_TYPES[dtype.kind]
     if not set(map(type, values)) <= allowed:
-        raise Fault(f"A JSON value is not of expected type: {word}")
+        remedy = "" if dtype != np.uint8 else ". Send pixels as integers from 0 to 255, unscaled."
+        raise Fault(f"A JSON value is not of expected type: {word}{remedy}")
     try:
         with np.errstate(over="ignore"):
             return np.array(values, dtype).reshape(shape)
@@ -122,7 +125,12 @@ def _read_bytes(value: Any) -> bytes:
     if isinstance(value, str):
         return value.encode(errors="replace")
     if not isinstance(value, dict) or _is_named(value) or not isinstance(value["b64"], str):
-        raise Fault('A JSON value is not of expected type: string. Send a file as {"b64": "..."}.')
+        raise Fault(_NOT_A_STRING)
+    if value["b64"].startswith("data:"):
+        raise Fault(
+            "Unable to base64 decode a data: URL. Leave out everything up to and including its "
+            f"comma, and {SEND_A_FILE}."
+        )
     try:
         return pybase64.b64decode(value["b64"], validate=True)
     except ValueError:

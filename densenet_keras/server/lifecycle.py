@@ -13,8 +13,9 @@ from pathlib import Path
 from typing import Self
 
 from densenet_keras.errors import InputError
-from densenet_keras.inference.runtime import require_versions
-from densenet_keras.server.versions import VersionWatcher
+from densenet_keras.locations import require_versions
+from densenet_keras.server.memory import trimming_heap
+from densenet_keras.server.version_watcher import VersionWatcher
 from densenet_keras.server.work_queue import WorkQueue
 
 
@@ -88,6 +89,7 @@ class Server:
             running.callback(versions.close)
             queue = WorkQueue()
             running.callback(queue.close)
+            running.enter_context(trimming_heap(queue.is_idle))
             service = ModelService(self.name, versions, queue)
             listener = running.enter_context(_listen(self.host, self.rest_port, "REST"))
             try:
@@ -101,7 +103,7 @@ class Server:
         return self
 
     def stop(self) -> None:
-        """Close the ports, answer the requests in flight, and free the model."""
+        """Close the ports, give the requests in flight 25 seconds, and free the model."""
         with self._stop_lock:
             running, self._running = self._running, None
             if running:

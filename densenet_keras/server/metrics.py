@@ -1,10 +1,18 @@
 """Prometheus metrics under TF Serving's names, so that one dashboard fits both servers."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 
-from prometheus_client import CollectorRegistry, Gauge, Histogram, ProcessCollector, generate_latest
+import numpy as np
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    Histogram,
+    ProcessCollector,
+    generate_latest,
+)
 
 from densenet_keras.server.faults import as_fault
 from densenet_keras.server.work_queue import WorkQueue
@@ -38,6 +46,31 @@ class Metrics:
             "densenet_keras_queued_requests", "Requests waiting or running", registry=registry
         )
         waiting.set_function(lambda: queue.requests.used)
+        self._answers = {
+            key: Counter(
+                f"densenet_keras_{key}_images",
+                meaning,
+                ["model_name", "version"],
+                registry=registry,
+            )
+            for key, meaning in [
+                (
+                    "answered",
+                    "Images whose answer says if it is unfamiliar or unsure",
+                ),
+                ("unfamiliar", "Images unlike those that the model learned from"),
+                ("unsure", "Images whose answer falls short of the target precision"),
+            ]
+        }
+
+    def count_answers(self, version: int, outputs: Mapping[str, np.ndarray]) -> None:
+        """An answer with no flags is not counted, since it would dilute the unfamiliar share."""
+        flags = {key: outputs[key] for key in ("unfamiliar", "unsure") if key in outputs}
+        counts = {key: int(np.count_nonzero(rows)) for key, rows in flags.items()}
+        if flags:
+            counts["answered"] = max(rows.size for rows in flags.values())
+        for key, count in counts.items():
+            self._answers[key].labels(self._model_name, version).inc(count)
 
     @contextmanager
     def request(self, api: str, entrypoint: str) -> Iterator[None]:

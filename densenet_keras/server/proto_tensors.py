@@ -11,7 +11,7 @@ from tensorflow.core.protobuf import meta_graph_pb2
 
 from densenet_keras.inference.runtime import Signature, TensorInfo
 from densenet_keras.server import limits
-from densenet_keras.server.faults import Fault, check_batch_size, too_large
+from densenet_keras.server.faults import SEND_PIXELS, Fault, check_batch_size, too_large
 
 _VALUE_FIELDS = {
     "object": "string_val",
@@ -30,9 +30,9 @@ def _type_name(data_type: int) -> str:
 def read_tensor(key: str, tensor: TensorProto, info: TensorInfo) -> np.ndarray:
     expected = tf.as_dtype(info.dtype).as_datatype_enum
     if tensor.dtype != expected:
-        raise Fault(
-            f"Expects {key} to be {_type_name(expected)} but {_type_name(tensor.dtype)} is provided"
-        )
+        wanted, given = _type_name(expected), _type_name(tensor.dtype)
+        remedy = f". It takes image files. {SEND_PIXELS}" if key == "image_bytes" else ""
+        raise Fault(f"Expects {key} to be {wanted} but {given} is provided{remedy}")
     unreadable = Fault(f"tensor parsing error: {key}. Its values do not match its shape.")
     if len(tensor.tensor_shape.dim) > limits.MAX_RANK:
         raise unreadable

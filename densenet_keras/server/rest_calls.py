@@ -21,12 +21,12 @@ from densenet_keras.server.service import ModelService
 _MODEL_URL = re.compile(
     r"(?i:/v1/models/(?P<name>[^/:]+)"
     r"(?:/versions/(?P<version>[0-9]{1,18})|/labels/(?P<label>[^/:]+))?)"
-    r"(?P<call>|/metadata|:predict|:classify)"
+    r"(?P<call>|/metadata|/spec|:predict|:classify)"
 )
 
 
 def parse_url(method: str, path: str) -> tuple[ModelSpec, str]:
-    """The model that a URL addresses, and the call: status, metadata, predict or classify."""
+    """The model that a URL addresses, and the call: status, metadata, spec, predict or classify."""
     if method == "GET" and path.lower() == "/v1/models":
         raise Fault("Missing model name in request.")
     match = _MODEL_URL.fullmatch(path)
@@ -62,10 +62,41 @@ def _as_dict(message: Message) -> dict[str, Any]:
     )
 
 
-def answer(service: ModelService, wanted: ModelSpec, call: str, zipped: bool, body: bytes) -> str:
-    """Answer Predict or Classify. All that costs time or memory is here, for a worker to run."""
-    request, wanted.signature_name = json_tensors.parse_request(_inflate(body) if zipped else body)
-    return json.dumps((_predict if call == "predict" else _classify)(service, wanted, request))
+def predict(service: ModelService, wanted: ModelSpec, zipped: bool, body: bytes) -> tuple[str, int]:
+    """The JSON of the reply, and the version that answered. This is for a worker to run."""
+    with service.queue.turn("parse"):
+        request, name = json_tensors.parse_request(_inflate(body) if zipped else body)
+        loaded = service.find(wanted)
+        signatures = loaded.runtime.signatures
+        if name not in signatures:
+            raise Fault(
+                f'Serving signature name: "{name}" not found in signature def. '
+                f"Choose from {', '.join(signatures)}."
+            )
+        inputs = json_tensors.read_inputs(request, signatures[name].inputs)
+        as_rows = "instances" in request
+        del request  # It can be many times the size of its tensors.
+    outputs = service.run("Predict", loaded, name, inputs)
+    return json.dumps(json_tensors.write_outputs(outputs, as_rows=as_rows)), loaded.number
+
+
+def classify(
+    service: ModelService, wanted: ModelSpec, zipped: bool, body: bytes
+) -> tuple[str, int]:
+    """As `predict`, for the Classify call."""
+    with service.queue.turn("parse"):
+        request, name = json_tensors.parse_request(_inflate(body) if zipped else body)
+        message = ClassificationRequest(model_spec=wanted)
+        message.model_spec.signature_name = name
+        json_tensors.read_examples(request, into=message.input)
+        del request
+    response = service.classify(message)
+    results = []
+    for result in response.result.classifications:
+        scores = np.array([entry.score for entry in result.classes], np.float32)
+        labels = [entry.label for entry in result.classes]
+        results.append(list(zip(labels, json_tensors.plain_values(scores), strict=True)))
+    return json.dumps({"results": results}), response.model_spec.version.value
 
 
 def _inflate(body: bytes) -> bytes:
@@ -76,27 +107,3 @@ def _inflate(body: bytes) -> bytes:
     if len(inflated) > limits.MAX_BODY_BYTES:
         raise too_large("The inflated body")
     return inflated
-
-
-def _predict(service: ModelService, wanted: ModelSpec, request: dict[str, Any]) -> dict[str, Any]:
-    loaded, name = service.find(wanted), wanted.signature_name
-    signatures = loaded.runtime.signatures
-    if name not in signatures:
-        raise Fault(
-            f'Serving signature name: "{name}" not found in signature def. '
-            f"Choose from {', '.join(signatures)}."
-        )
-    inputs = json_tensors.read_inputs(request, signatures[name].inputs)
-    outputs = service.run("Predict", loaded, name, inputs)
-    return json_tensors.write_outputs(outputs, as_rows="instances" in request)
-
-
-def _classify(service: ModelService, wanted: ModelSpec, request: dict[str, Any]) -> dict[str, Any]:
-    message = ClassificationRequest(model_spec=wanted)
-    json_tensors.read_examples(request, into=message.input)
-    results = []
-    for result in service.classify(message).result.classifications:
-        scores = np.array([entry.score for entry in result.classes], np.float32)
-        labels = [entry.label for entry in result.classes]
-        results.append(list(zip(labels, json_tensors.plain_values(scores), strict=True)))
-    return {"results": results}

@@ -1,6 +1,8 @@
 """What TF Serving's calls mean, whichever protocol brought them."""
 
+import json
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 from grpc import StatusCode
@@ -14,8 +16,9 @@ from tensorflow_serving.apis.model_pb2 import ModelSpec
 from densenet_keras.inference.runtime import DEFAULT_SIGNATURE
 from densenet_keras.server import limits, proto_tensors
 from densenet_keras.server.faults import Fault, check_batch_size, too_large
+from densenet_keras.server.image_runs import run_in_parts
 from densenet_keras.server.metrics import Metrics
-from densenet_keras.server.versions import LoadedVersion, VersionWatcher
+from densenet_keras.server.version_watcher import LoadedVersion, VersionWatcher
 from densenet_keras.server.work_queue import WorkQueue
 
 
@@ -55,7 +58,13 @@ class ModelService:
         self, api: str, loaded: LoadedVersion, signature: str, inputs: Mapping[str, np.ndarray]
     ) -> dict[str, np.ndarray]:
         with self.metrics.runtime(api):
-            return loaded.runtime.run(signature, inputs)
+            if loaded.spec:
+                outputs = run_in_parts(loaded.runtime, signature, inputs, self.queue)
+            else:
+                with self.queue.turn("run"):
+                    outputs = loaded.runtime.run(signature, inputs)
+        self.metrics.count_answers(loaded.number, outputs)
+        return outputs
 
     def status(self, wanted: ModelSpec) -> GetModelStatusResponse:
         if wanted.name != self.name:
@@ -94,6 +103,20 @@ class ModelService:
                 for name, signature in loaded.runtime.signatures.items()
             }
         )
+
+    def public_spec(self, loaded: LoadedVersion) -> str:
+        """What any client may know of a version, as JSON. TF Serving has no such call.
+
+        A file's checksum tells something only to someone who has that very file. The checksums of
+        groups would confirm a guessed patient id, so they stay here, with all that tells how the
+        images look.
+        """
+        from densenet_keras.data import Seen
+
+        if (spec := loaded.spec) is None:
+            raise Fault(f"Version {loaded.number} was not made by `densenet-keras export`.")
+        seen = spec.seen and Seen.decode(spec.seen).files_only().encode()
+        return json.dumps(replace(spec, seen=seen, familiar="").to_dict())
 
     def classify(self, request: ClassificationRequest) -> ClassificationResponse:
         loaded = self.find(request.model_spec)

@@ -1,23 +1,16 @@
-"""The one bounded queue that REST and gRPC requests wait in."""
+"""The one bounded queue that REST and gRPC requests wait in, and the turns that they take."""
 
 import threading
-from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
-
-from grpc import StatusCode
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError, Future, InvalidStateError, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from typing import Literal, TypeVar
 
 from densenet_keras.server import limits
-from densenet_keras.server.faults import Fault
-from densenet_keras.server.memory import trim_heap
-
-# TensorFlow spreads each run over the cores. A few at once fill the gaps between its operations;
-# more would only add memory. Requests never share a run, so a bad image fails its own alone.
-WORKERS = 4
-# When the queue empties after this much traffic, its memory is worth returning.
-_TRIM_AFTER_BYTES = 256 * limits.MIB
+from densenet_keras.server.faults import Fault, as_fault, busy
 
 Reply = TypeVar("Reply")
+Step = Literal["parse", "run", "large image"]
 
 
 class Budget:
@@ -32,11 +25,7 @@ class Budget:
     def take(self, amount: int) -> None:
         with self._lock:
             if self.used + amount > self._capacity:
-                raise Fault(
-                    f"The server is busy: its queue is limited to {self._description}. "
-                    "Try again shortly.",
-                    StatusCode.RESOURCE_EXHAUSTED,
-                )
+                raise busy(f"its queue is limited to {self._description}")
             self.used += amount
 
     def give_back(self, amount: int) -> None:
@@ -45,35 +34,70 @@ class Budget:
 
 
 class WorkQueue:
+    """Requests never share a run, so a bad image fails no request but its own."""
+
     def __init__(self) -> None:
         self.requests = Budget(limits.MAX_QUEUED_REQUESTS, f"{limits.MAX_QUEUED_REQUESTS} requests")
         self.bytes = Budget(limits.MAX_QUEUED_BYTES, f"{limits.MAX_QUEUED_BYTES // limits.MIB} MiB")
-        self._workers = ThreadPoolExecutor(WORKERS, thread_name_prefix="densenet-worker")
-        self._bytes_since_trim = 0
+        self._workers = ThreadPoolExecutor(limits.WORKERS, thread_name_prefix="densenet-worker")
+        self._this_worker = threading.local()
+        self._places: dict[Step, threading.Semaphore] = {
+            # Parsing JSON holds the interpreter's lock, so a second at once would be no faster.
+            "parse": threading.Semaphore(1),
+            "run": threading.Semaphore(limits.RUNS_AT_ONCE),
+            "large image": threading.Semaphore(1),
+        }
+
+    def is_idle(self) -> bool:
+        return not (self.requests.used or self.bytes.used)
 
     def submit(self, answer: Callable[[bytes], Reply], body: bytes) -> Future[Reply]:
-        """Queue `answer(body)`. Cancel the future if its client leaves."""
-        # The executor keeps cancelled work until its turn comes; that must not keep the body.
-        held = [body]
-
-        def release(_: Future[Reply]) -> None:
-            size = len(held.pop())
-            self.bytes.give_back(size)
-            self.requests.give_back(1)
-            self._bytes_since_trim += size
-            if self._bytes_since_trim > _TRIM_AFTER_BYTES and not self.requests.used:
-                self._bytes_since_trim = 0
-                trim_heap()
-
+        """Queue `answer(body)`. Cancelling the future, when its client leaves, stops the work."""
         self.requests.take(1)
         try:
             self.bytes.take(len(body))
         except Fault:
             self.requests.give_back(1)
             raise
-        future = self._workers.submit(lambda: answer(held[0]))
-        future.add_done_callback(release)
-        return future
+        # The executor keeps cancelled work until its turn comes; that must not keep the body.
+        held = [body]
+
+        def release(_: Future[None]) -> None:
+            self.bytes.give_back(len(held.pop()))
+            self.requests.give_back(1)
+
+        # Unlike the executor's own future, this one can still be cancelled while the work runs.
+        reply: Future[Reply] = Future()
+        work = self._workers.submit(self._answer, lambda: answer(held[0]), reply)
+        work.add_done_callback(release)
+        reply.add_done_callback(lambda _: work.cancel())
+        return reply
+
+    def _answer(self, answer: Callable[[], Reply], reply: Future[Reply]) -> None:
+        self._this_worker.reply = reply
+        try:
+            reply.set_result(answer())
+        except Exception as error:
+            if not reply.cancelled():
+                with suppress(InvalidStateError):  # The client left this very moment.
+                    reply.set_exception(as_fault(error))
+        finally:
+            del self._this_worker.reply
+
+    @contextmanager
+    def turn(self, step: Step) -> Iterator[None]:
+        """In a worker: wait for room to take a costly step. Raises if the client has left."""
+        places, reply = self._places[step], self._this_worker.reply
+        while not places.acquire(timeout=0.05):
+            if reply.cancelled():
+                raise CancelledError
+        try:
+            if reply.cancelled():
+                raise CancelledError
+            yield
+        finally:
+            places.release()
 
     def close(self) -> None:
-        self._workers.shutdown(cancel_futures=True)
+        """Does not wait: by now every client has its answer, or has been cut off."""
+        self._workers.shutdown(wait=False, cancel_futures=True)

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 import densenet_keras as dk
-from tests.serving.support import CLASSES, Endpoint, local_server, save_toy
+from tests.serving.support import CLASSES, Endpoint, local_server, save_fixed, save_toy
 from tests.support import tiny_model
 
 
@@ -48,9 +48,16 @@ def server(export_dir):
 
 
 @pytest.fixture(scope="session")
-def tagger_server(tagger_dir):
-    with local_server(tagger_dir) as running:
+def tagger_server(tmp_path_factory):
+    """Its best label misses its threshold, and the second reaches its own."""
+    folder = tmp_path_factory.mktemp("fixed") / "1"
+    with local_server(save_fixed(folder, (0.39, 0.33, 0.125), (0.5, 0.25, 0.5))) as running:
         yield running
+
+
+@pytest.fixture
+def quick_polling(monkeypatch):
+    monkeypatch.setattr("densenet_keras.server.version_watcher.POLL_SECONDS", 0.05)
 
 
 @pytest.fixture(scope="session")

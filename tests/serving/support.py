@@ -6,12 +6,19 @@ import json
 import os
 import shutil
 import socket
+import struct
+import subprocess
+import threading
 import time
 import urllib.error
 import urllib.request
+import zlib
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import grpc
 import numpy as np
@@ -19,10 +26,15 @@ import pytest
 from PIL import Image
 
 import densenet_keras as dk
+from densenet_keras.spec import SPEC_FILE, ImageSpec, LabelSpec, ModelSpec
+from tests.support import CLI
 
 ROOT = Path(__file__).parents[2]
 # Names that would break a page or a command that did not keep them as text.
 CLASSES = ("<img src=x onerror=alert(1)>", 'it\'s "$(x)"', "café 猫", "d", "e", "f", "g")
+
+OLD_EXPORT = ROOT / "tests/stored/format-1/export"
+QUEUED = "densenet_keras_queued_requests"
 
 _direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
@@ -32,6 +44,19 @@ def photo(seed=0, size=(64, 48), kind="JPEG", **options):
     encoded = io.BytesIO()
     Image.fromarray(blobs).resize(size).save(encoded, kind, **options)
     return encoded.getvalue()
+
+
+def blank_png(width, height):
+    """Transparent, which is the costliest kind to decode. It is made without holding its pixels."""
+
+    def chunk(kind, data):
+        return len(data).to_bytes(4) + kind + data + zlib.crc32(kind + data).to_bytes(4)
+
+    packer, row = zlib.compressobj(1), bytes(1 + 4 * width)
+    pixels = b"".join(packer.compress(row) for _ in range(height)) + packer.flush()
+    header = struct.pack(">IIBBBBB", width, height, 8, 6, 0, 0, 0)
+    chunks = chunk(b"IHDR", header) + chunk(b"IDAT", pixels) + chunk(b"IEND", b"")
+    return b"\x89PNG\r\n\x1a\n" + chunks
 
 
 def b64(data):
@@ -120,6 +145,40 @@ def local_server(directory, **options):
     return dk.Server(directory, **{"rest_port": 0, "grpc_port": 0, **options})
 
 
+@contextmanager
+def serve_command(directory):
+    """`densenet-keras serve` in a process of its own. Yields the process and its Endpoint."""
+    command = [*CLI, "serve", directory, "--rest-port", "0", "--grpc-port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            urls = [process.stdout.readline().split()[1] for _ in ("Page", "REST", "gRPC")]
+            yield process, Endpoint("127.0.0.1", *(urlsplit(url).port for url in urls[1:]))
+        finally:
+            process.kill()
+
+
+@contextmanager
+def stand_in(answer):
+    """Yields a model's URL on a server whose `answer(request)` gives each status and JSON reply."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            status, reply = answer(self)
+            self.send_response(status)
+            self.end_headers()
+            self.wfile.write(json.dumps(reply).encode())
+
+        do_POST = do_GET
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}/v1/models/densenet"
+        finally:
+            server.shutdown()
+
+
 def wait_until(condition, seconds=30):
     deadline = time.monotonic() + seconds
     while not condition():
@@ -158,9 +217,44 @@ def save_toy(folder, factor):
     tf.saved_model.save(tf.Module(), str(folder), signatures)
 
 
+def save_fixed(folder, scores, thresholds=None, **spec):
+    """An export that gives every image `scores`, best first, and that loads in no time.
+
+    It finds a PNG file unfamiliar, and is unsure of a GIF.
+    """
+    import tensorflow as tf
+
+    names = CLASSES[: len(scores)]
+
+    def signature(**fixed):
+        def answer(files):
+            rows = {key: tf.tile([row], [tf.size(files), 1]) for key, row in fixed.items()}
+            start = tf.strings.substr(files, 0, 4)
+            return rows | {"unfamiliar": start == b"\x89PNG", "unsure": start == b"GIF8"}
+
+        files = tf.TensorSpec([None], tf.string, "image_bytes")
+        return tf.function(answer, autograph=False).get_concrete_function(files)
+
+    ranked, whole = {"scores": scores}, {"probabilities": scores}
+    if thresholds:
+        ranked["selected"] = np.greater_equal(scores, thresholds).tolist()
+        whole["thresholds"] = thresholds
+    signatures = {
+        "serving_default": signature(classes=names, **ranked),
+        "probabilities": signature(classes=names, **whole),
+    }
+    draft = folder.with_name("draft")
+    tf.saved_model.save(tf.Module(), str(draft), signatures)
+    stored = ModelSpec(ImageSpec(32, 32), LabelSpec(names, thresholds), **spec).to_dict()
+    (draft / SPEC_FILE).parent.mkdir()
+    (draft / SPEC_FILE).write_text(json.dumps(stored))
+    return draft.rename(folder).parent
+
+
 def tool(name, environment=None):
     """A program from `.ci/install-tools`. CI must have it; elsewhere the test skips."""
     search = [ROOT / ".venv-programs/bin", ROOT / ".venv-linters/bin", *os.get_exec_path()]
+    search.append("/usr/sbin")  # Debian puts nginx there, off an ordinary user's path.
     if environment:
         search = [ROOT / environment / "bin"]
     if found := shutil.which(name, path=os.pathsep.join(map(str, search))):

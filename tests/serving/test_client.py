@@ -4,22 +4,20 @@ import socket
 import ssl
 import subprocess
 import sys
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import grpc
 import numpy as np
 import pytest
 
 import densenet_keras as dk
-from densenet_keras import models
-from densenet_keras.client import is_url
+from densenet_keras.client.transport import plain_reason
 from densenet_keras.errors import ImageError, ServerError
 from densenet_keras.images import read_pixels
+from densenet_keras.models import open_classifier
 from densenet_keras.server import limits
-from tests.serving.support import CLASSES, local_server, photo, tool
+from tests.serving.support import CLASSES, Endpoint, local_server, photo, stand_in, tool
 
 protocols = pytest.mark.parametrize("protocol", ["rest_url", "grpc_url"])
 
@@ -36,14 +34,15 @@ def test_large_mixed_job_keeps_its_order_and_matches_keras(server, model, protoc
     sources = [photo(seed) for seed in range(20)]
     sources[3], sources[9] = b"text", "absent.jpg"
     sources[5], sources[6] = photo(5, kind="TIFF"), read_pixels(photo(6))
+    classifier = open_classifier(model)
     with dk.Client(getattr(server, protocol), batch_size=3) as client:
         answers = list(client.probabilities(sources))
-        assert client.labels == models.spec_of(model).labels
+        assert client.labels == classifier.spec.labels
         assert client.status() == {1: "AVAILABLE"}
     good = [index for index, answer in enumerate(answers) if not isinstance(answer, ImageError)]
     assert set(range(20)) - set(good) == {3, 9}
-    pixels = np.stack([read_pixels(sources[i], models.spec_of(model).image) for i in good])
-    expected = models.probabilities(model, pixels)
+    pixels = np.stack([read_pixels(sources[i], classifier.spec.image) for i in good])
+    expected = classifier.probabilities(pixels)
     np.testing.assert_allclose([answers[i] for i in good], expected, atol=2e-3)
 
 
@@ -63,8 +62,47 @@ def test_predict_names_files_and_ranks(server, tmp_path, protocol):
 @protocols
 def test_multi_label_predictions_say_what_is_selected(tagger_server, protocol):
     [prediction] = dk.Client(getattr(tagger_server, protocol)).predict(photo())
-    assert prediction.selected == tuple(score >= 0.5 for score in prediction.scores)
-    assert len(prediction.classes) == len(CLASSES)
+    assert prediction.selected == (False, True, False)
+
+
+@protocols
+def test_unfamiliar_and_unsure_are_passed_on_and_counted(tagger_server, protocol):
+    def counts():
+        metric = Endpoint.of(tagger_server).metric
+        names = ("answered", "unfamiliar", "unsure")
+        return np.array([metric(f"densenet_keras_{name}_images_total{{") for name in names])
+
+    before, client = counts(), dk.Client(getattr(tagger_server, protocol))
+    assert client.labels.multi_label  # Asking for them must not count as an image.
+    predictions = client.predict([photo(kind=kind) for kind in ("JPEG", "PNG", "PNG", "GIF")])
+    assert [prediction.unfamiliar for prediction in predictions] == [False, True, True, False]
+    assert [prediction.unsure for prediction in predictions] == [False, False, False, True]
+    assert (counts() - before).tolist() == [4, 2, 1]
+
+
+@protocols
+def test_export_without_the_flags_has_no_such_keys(server, protocol):
+    [prediction] = dk.Client(getattr(server, protocol)).predict(photo())
+    assert prediction.to_dict().keys() == {"file", "classes", "scores", "version"}
+    assert Endpoint.of(server).metric("densenet_keras_answered_images_total{") == 0
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "assertion failed: [Image 1: Bad.]\n\t [[{{node Assert/Assert}}]]",
+        "2 root error(s) found.\n"
+        "  (0) INVALID_ARGUMENT: {{function_node __inference_7}} assertion failed: [Image 1: Bad.]"
+        "\n\t [[{{node Assert/Assert}}]]\n\t [[StatefulPartitionedCall/_12]]\n"
+        "  (1) INVALID_ARGUMENT: assertion failed: [Image 1: Bad.]\n\t [[{{node Assert/Assert}}]]\n"
+        "0 successful operations.\n0 derived errors ignored.",
+        "2 root error(s) found.\n  (0) CANCELLED: Function was cancelled before it was started\n"
+        "  (1) INVALID_ARGUMENT: {{function_node f}} Image 1: Bad.\n\t [[{{node DecodeJpeg}}]]",
+    ],
+    ids=["CPU", "GPU", "cancellation first"],
+)
+def test_tensorflows_errors_are_cut_to_their_cause(message):
+    assert plain_reason(message) == "Image 1: Bad."
 
 
 def test_stream_reads_only_a_few_batches_ahead(server):
@@ -125,26 +163,19 @@ def test_bad_urls(url):
     assert "secret" not in str(caught.value)
 
 
-def test_urls_are_told_from_paths_and_headers_stay_one_line():
-    assert is_url("grpc://host/a")
-    assert not any(map(is_url, ["runs/http", "densenet121", "C://models", None]))
+def test_headers_stay_one_line():
     with pytest.raises(dk.InputError, match="header"):
         dk.Client("grpc://localhost/a", headers={"token": "a\r\nb: c"})
 
 
 @contextmanager
 def failing_rest(status, seen):
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            seen.append(self.headers["Authorization"])
-            self.send_error(status)
+    def fail(request):
+        seen.append(request.headers["Authorization"])
+        return status, {}
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as gateway:
-        threading.Thread(target=gateway.serve_forever, args=[0.01]).start()
-        try:
-            yield url_on("rest_url", gateway.server_port)
-        finally:
-            gateway.shutdown()
+    with stand_in(fail) as url:
+        yield url
 
 
 @contextmanager

@@ -13,12 +13,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import densenet_keras as dk
-from tests.serving.support import Endpoint, local_server, wait_until
+from densenet_keras.server import limits
+from tests.serving.support import QUEUED, Endpoint, local_server, serve_command, wait_until
 
-
-@pytest.fixture(autouse=True)
-def quick_polling(monkeypatch):
-    monkeypatch.setattr("densenet_keras.server.versions.POLL_SECONDS", 0.05)
+pytestmark = pytest.mark.usefixtures("quick_polling")
 
 
 def states(endpoint):
@@ -130,30 +128,37 @@ def refuses_connections(port):
         return probe.connect_ex(("127.0.0.1", port)) != 0
 
 
-def test_sigterm_drains_requests_in_flight(toy_dir):
-    script = """
-import sys, densenet_keras as dk
-with dk.Server(sys.argv[1], rest_port=0, grpc_port=0) as server:
-    print(server.rest_port, server.grpc_port, flush=True)
-    server.wait()
-"""
-    command = [sys.executable, "-c", script, toy_dir]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as process, ThreadPoolExecutor() as pool:
-        try:
-            toy = Endpoint("127.0.0.1", *map(int, process.stdout.readline().split()))
-            body = json.dumps({"instances": [3]}).encode()
-            with toy.begin_upload(body, sent=5) as upload:
-                over_grpc = pool.submit(toy.predict, "spin", seconds=[1.5])
-                over_rest = pool.submit(
-                    toy.model, ":predict", {"signature_name": "spin", "inputs": [1.5]}
-                )
-                wait_until(lambda: toy.metric("densenet_keras_queued_requests") == 2)
-                process.send_signal(signal.SIGTERM)
-                wait_until(lambda: refuses_connections(toy.rest_port))
-                upload.sendall(body[5:])
-                assert upload.makefile("rb").read().endswith(b'{"predictions": [3.0]}')
-            assert over_rest.result()[0] == 200
-            assert over_grpc.result()["turns"] > 0
-            assert process.wait(15) == 0
-        finally:
-            process.kill()
+def spin(seconds):
+    return {"signature_name": "spin", "inputs": [seconds]}
+
+
+def test_stopping_cuts_off_requests_that_outlast_the_drain(toy_dir, monkeypatch):
+    monkeypatch.setattr(limits, "DRAIN_SECONDS", 0.2)
+    with local_server(toy_dir) as server, ThreadPoolExecutor() as pool:
+        toy = Endpoint.of(server)
+        calls = [
+            pool.submit(toy.predict, "spin", seconds=[40.0]),
+            pool.submit(toy.model, ":predict", spin(40)),
+        ]
+        wait_until(lambda: toy.metric(QUEUED) == 2)
+        pool.submit(server.stop).result(10)
+        assert all(call.exception(10) for call in calls)
+
+
+@pytest.mark.slow
+def test_sigterm_drains_requests_in_flight_but_not_abandoned_ones(toy_dir):
+    with serve_command(toy_dir) as (process, toy), ThreadPoolExecutor() as pool:
+        body, endless = (json.dumps(sent).encode() for sent in ({"instances": [3]}, spin(600)))
+        with toy.begin_upload(endless, sent=len(endless)):
+            wait_until(lambda: toy.metric(QUEUED) == 1)
+        with toy.begin_upload(body, sent=5) as upload:
+            over_grpc = toy.stub.Predict.future(toy.request("spin", seconds=[2.0]))
+            over_rest = pool.submit(toy.model, ":predict", spin(2))
+            wait_until(lambda: toy.metric(QUEUED) == 3)
+            process.send_signal(signal.SIGTERM)
+            wait_until(lambda: refuses_connections(toy.rest_port))
+            upload.sendall(body[5:])
+            assert upload.makefile("rb").read().endswith(b'{"predictions": [3.0]}')
+        assert over_rest.result()[0] == 200
+        assert over_grpc.result().outputs["turns"].int_val[0] > 0
+        assert process.wait(15) == 0

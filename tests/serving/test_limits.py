@@ -4,8 +4,11 @@ import contextlib
 import gc
 import gzip
 import json
+import re
+import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import grpc
 import numpy as np
@@ -15,9 +18,19 @@ from hypothesis import strategies as st
 from tensorflow.core.framework.tensor_pb2 import TensorProto
 
 from densenet_keras.server import limits
-from tests.serving.support import Endpoint, b64, grpc_error, local_server, photo, wait_until
+from tests.serving.support import (
+    OLD_EXPORT,
+    QUEUED,
+    Endpoint,
+    b64,
+    blank_png,
+    grpc_error,
+    local_server,
+    photo,
+    serve_command,
+    wait_until,
+)
 
-QUEUED = "densenet_keras_queued_requests"
 ONE = {"instances": [1]}
 GZIP = {"Content-Encoding": "gzip"}
 
@@ -113,7 +126,8 @@ def test_full_queue_refuses_at_once_and_recovers(toy_dir, monkeypatch):
 
 
 def test_requests_of_vanished_clients_leave_the_queue(toy_dir, monkeypatch):
-    monkeypatch.setattr("densenet_keras.server.work_queue.WORKERS", 1)
+    monkeypatch.setattr(limits, "RUNS_AT_ONCE", 1)
+    monkeypatch.setattr(limits, "WORKERS", 2)  # One request waits for a turn, one for a worker.
     with local_server(toy_dir) as server, ThreadPoolExecutor() as threads:
         toy = Endpoint.of(server)
         request, body = toy.request(x=[1.0]), json.dumps(ONE).encode()
@@ -145,6 +159,44 @@ def test_stalled_upload_times_out(toy, monkeypatch):
     monkeypatch.setattr(limits, "UPLOAD_SECONDS", 0.1)
     with toy.begin_upload(bytes(999), sent=500) as connection:
         assert b" 408 " in connection.recv(100)
+
+
+def test_stalled_grpc_uploads_delay_others_only_briefly(toy_dir, monkeypatch):
+    monkeypatch.setattr(limits, "GRPC_UPLOADS_AT_ONCE", 2)
+    monkeypatch.setattr("densenet_keras.server.grpc_server._STALLED_SECONDS", 0.1)
+    finished = threading.Event()
+    with local_server(toy_dir) as server:
+        toy = Endpoint.of(server)
+        predict = toy.channel.stream_unary("/tensorflow.serving.PredictionService/Predict")
+        stalled = [predict.future(iter(finished.wait, True)) for _ in range(5)]
+        try:
+            wait_until(lambda: sum(call.done() for call in stalled) == 3)
+            codes = {call.code().name for call in stalled if call.done()}
+            assert codes == {"RESOURCE_EXHAUSTED"}
+            assert toy.predict(x=[1.0])["y"] == [1]
+        finally:
+            finished.set()
+
+
+@pytest.mark.slow
+def test_memory_is_bounded_and_given_back():
+    """Each of these images takes 0.35 GB to decode, and the messages come to 2 GB."""
+    picture = {"instances": [b64(blank_png(6000, 5000))]}
+    with serve_command(OLD_EXPORT) as (process, server), ThreadPoolExecutor(40) as threads:
+
+        def memory(kind):
+            status = Path(f"/proc/{process.pid}/status").read_text()
+            return int(re.search(rf"{kind}:\s+(\d+)", status)[1]) / 2**20
+
+        idle = memory("VmRSS")
+        assert set(threads.map(lambda _: server.model(":predict", picture)[0], range(4))) == {200}
+        assert memory("VmHWM") < idle + 0.7
+        message = server.request(image_bytes=[b"x" * 50 * limits.MIB]).SerializeToString()
+        predict = server.channel.unary_unary("/tensorflow.serving.PredictionService/Predict")
+        codes = set(threads.map(lambda _: grpc_error(predict, message)[0], range(40)))
+        assert codes <= {"INVALID_ARGUMENT", "RESOURCE_EXHAUSTED"}
+        assert memory("VmHWM") < idle + 1.6
+        wait_until(lambda: memory("VmRSS") < idle + 0.2, seconds=10)
 
 
 def test_a_bad_image_fails_only_its_own_request(endpoint):
@@ -214,8 +266,8 @@ def test_fuzzed_tensors_are_answered_or_refused(endpoint, kind, shape, values):
         assert error.code() == grpc.StatusCode.INVALID_ARGUMENT, error.details()
 
 
-def test_no_images_is_no_crash(endpoint):
-    assert endpoint.model(":predict", {"inputs": []})[0] in (200, 400)
-    with contextlib.suppress(grpc.RpcError):
-        endpoint.predict("pixels", images=np.zeros((0, 8, 8, 3), np.uint8))
-    assert endpoint.model(":predict", {"inputs": [b64(photo())]})[0] == 200
+def test_no_images_get_no_answers(endpoint):
+    status, reply = endpoint.model(":predict", {"inputs": []})
+    assert (status, reply["outputs"]["scores"]) == (200, [])
+    outputs = endpoint.predict("pixels", images=np.zeros((0, 8, 8, 3), np.uint8))
+    assert len(outputs["scores"]) == len(outputs["classes"]) == 0

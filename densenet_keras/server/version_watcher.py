@@ -11,15 +11,11 @@ import numpy as np
 
 from densenet_keras.errors import InputError
 from densenet_keras.images import servable_bytes
-from densenet_keras.inference.runtime import (
-    DEFAULT_SIGNATURE,
-    Runtime,
-    list_versions,
-    open_runtime,
-    require_versions,
-)
+from densenet_keras.inference.runtime import DEFAULT_SIGNATURE, Runtime, open_runtime
+from densenet_keras.locations import list_versions, require_versions
 from densenet_keras.progress import remark
 from densenet_keras.server.memory import trim_heap
+from densenet_keras.spec import SPEC_FILE, ModelSpec
 
 POLL_SECONDS = 1.0
 # The page and the client use these. Each other signature is optimised by its first request.
@@ -35,13 +31,15 @@ class LoadedVersion:
     number: int
     runtime: Runtime
     stamp: Stamp = field(repr=False)
+    # None for a SavedModel that we did not export, of whose signatures nothing can be assumed.
+    spec: ModelSpec | None
 
     def __post_init__(self) -> None:
         weakref.finalize(self, self.runtime.close)
 
 
 class VersionWatcher:
-    """Loads a version at once, then polls for a better one until closed."""
+    """Loads a version at once, then polls for a newer one until closed."""
 
     current: LoadedVersion
 
@@ -63,7 +61,7 @@ class VersionWatcher:
 
     def close(self) -> None:
         self._closing.set()
-        self._thread.join()
+        self._thread.join(POLL_SECONDS)  # Do not wait for a version that is still loading.
         self.current.runtime.close()
 
     def _poll(self) -> None:
@@ -93,7 +91,9 @@ class VersionWatcher:
             if self._broken.get(number) == stamp:
                 continue
             try:
-                loaded = LoadedVersion(number, open_runtime(folder), stamp)
+                runtime = open_runtime(folder)
+                spec = runtime.spec if (folder / SPEC_FILE).is_file() else None
+                loaded = LoadedVersion(number, runtime, stamp, spec)
                 _warm_up(loaded.runtime)
             except Exception as error:  # Whatever is wrong with it, the old version must go on.
                 self._broken[number] = stamp
