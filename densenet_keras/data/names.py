@@ -25,9 +25,10 @@ _STORAGE_WORDS = (
     | vocabulary(
         "file input output raw original processed preprocessed resized cropped augmented copy of "
         "and v list path meta metadata sample example doc asset figure thumbnail preview public "
-        "private final new old unlabeled unlabelled labeled labelled pred prediction stage"
+        "private final unlabeled unlabelled labeled labelled pred prediction stage"
     )
 )
+_DIGITS_TO_ZERO = str.maketrans("123456789", "0" * 9)
 _CAMEL_JOINT = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 _GLUED_SPLIT = re.compile(
     r"\b(train(?:ing)?|test(?:ing)?|val(?:id(?:ation)?)?)(val|set|data|image|img|label|list)s?\b"
@@ -41,10 +42,16 @@ def words_of(name: str) -> tuple[str, ...]:
     return tuple(_GLUED_SPLIT.sub(r"\1 \2", spaced).split())
 
 
+def shape_of(path: str) -> str:
+    """A path with every digit made 0, so that a million numbered folders are judged once."""
+    return path.translate(_DIGITS_TO_ZERO)
+
+
 def splits_in(name: str) -> set[str]:
     return set(filter(None, map(split_named, words_of(name))))
 
 
+@lru_cache(4096)
 def split_in(name: str) -> str | None:
     """The split that a word of the name stands for. "trainval" is for training."""
     splits = splits_in(name)
@@ -53,6 +60,7 @@ def split_in(name: str) -> str | None:
     return splits.pop() if len(splits) == 1 else None
 
 
+@lru_cache(4096)
 def is_storage(name: str) -> bool:
     """Whether a name says only how files are kept, as "test_images" does and "test_tube" not."""
     words = words_of(name)

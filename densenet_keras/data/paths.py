@@ -8,12 +8,12 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import takewhile
 from pathlib import Path
 
 from densenet_keras.data.examples import Problem, some_of
-from densenet_keras.data.names import is_storage, split_in
+from densenet_keras.data.names import is_storage, shape_of, split_in
 from densenet_keras.errors import InputError
 from densenet_keras.images.listing import image_files
 
@@ -36,8 +36,8 @@ class Tree:
 
     def full(self, path: str) -> str:
         """The path to open."""
-        path = path.removeprefix("./").replace("/", os.sep)
-        return path if os.path.isabs(path) else self._prefix + path  # noqa: PTH117
+        is_absolute = path.startswith("/") or path[1:3] == ":/"
+        return ("" if is_absolute else self._prefix) + path.removeprefix("./").replace("/", os.sep)
 
     def below(self, path: str) -> str:
         """A path that a table may have written in full, from the root."""
@@ -93,18 +93,19 @@ def splits_in_folders(paths: Sequence[str]) -> list[str] | None:
     """Each file's split, if the files lie in folders that are named for different ones."""
     ends = zip(min(paths).split("/")[:-1], max(paths).split("/")[:-1], strict=False)
     shared = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], ends))
+    shapes = [shape_of(folder_of(path)) for path in paths]
 
-    @cache
-    def named(folder: str, plainly: bool) -> str | None:
-        names = folder.split("/")[shared:]
-        splits = (split_in(name) for name in names if not plainly or is_storage(name))
-        return next(filter(None, splits), None)
+    def splits(plainly: bool) -> list[str | None]:
+        named = {}
+        for shape in set(shapes):
+            names = [name for name in shape.split("/")[shared:] if not plainly or is_storage(name)]
+            named[shape] = next(filter(None, map(split_in, names)), None)
+        return [named[shape] for shape in shapes]
 
     # A longer name, such as "skin_test", counts only where nearly every file is under one.
-    splits = [named(folder_of(path), False) for path in paths]
-    if splits.count(None) > len(splits) // 10:
-        splits = [named(folder_of(path), True) for path in paths]
-    found = [split or "train" for split in splits]
+    loose = splits(plainly=False)
+    chosen = loose if loose.count(None) <= len(paths) // 10 else splits(plainly=True)
+    found = [split or "train" for split in chosen]
     return found if "train" in found and len(set(found)) > 1 else None
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from densenet_keras.data.examples import class_name, natural_order, some_of, split_named
-from densenet_keras.data.names import PART_WORDS, folded, is_storage, split_in, words_of
+from densenet_keras.data.names import PART_WORDS, folded, is_storage, shape_of, split_in, words_of
 from densenet_keras.data.paths import counted, stem_of
 from densenet_keras.errors import InputError
 
@@ -20,8 +20,14 @@ Meaning = tuple[str, str] | None
 _UNLABELLED = frozenset(("unlabeled", "unlabelled", "unsorted"))
 # A class may be called "train", "valid", "mask" or "photo", but hardly these.
 _NEVER_CLASSES = frozenset(("test", "testing", "val", "validation", "images", "annotations"))
+_NUMBERED_PIECES = PART_WORDS | {"patient", "study", "series", "visit", "scan"}
+EACH_FOLDER = "--label-pattern '([^/]+)/[^/]+$'"
 _NAME_PATTERNS = (r"([^/\d]+?)[-_. (]*\d+\)?\.\w+$", r"(?:^|/)([^/_.-]+)[_.-][^/]*\.\w+$")
 _MANY_INNER_FOLDERS = 5
+
+
+class NoClassFolders(InputError):
+    """The folders are plainly not classes. Any other InputError here means that they may be."""
 
 
 @dataclass
@@ -47,7 +53,7 @@ def read_layout(root: Path, files: Sequence[str]) -> Layout:
     layout = Layout(wrapper="".join(f"{name}/" for name in wrapper))
     inner: dict[Folders, list[str]] = {}
     for path, own in by_folder.items():
-        if path[: len(wrapper)] == wrapper:
+        if path[: len(wrapper)] == wrapper and _UNLABELLED.isdisjoint(map(folded, path[-1:])):
             inner[path[len(wrapper) :]] = own
         else:
             layout.unlabelled += own
@@ -241,34 +247,37 @@ def _is_word(name: str) -> bool:
 
 def _are_parts(names: Collection[str]) -> bool:
     """As "part_1" and "part_2" are, and "grade_1" and "grade_2" are not."""
-    found = [re.fullmatch(r"(.*?)[\W_]*\d+(?:[\W_]*of[\W_]*\d+)?\W?", name) for name in names]
+    shapes = set(map(shape_of, names))
+    found = [re.fullmatch(r"(.*?)[\W_]*0+(?:[\W_]*of[\W_]*0+)?\W?", name) for name in shapes]
     lasts = {words_of(match[1])[-1:] if match else () for match in found}
-    return len(names) > 1 and all(last and last[0] in {*PART_WORDS, "patient"} for last in lasts)
+    return len(names) > 1 and all(last and last[0] in _NUMBERED_PIECES for last in lasts)
 
 
 def _require_classes(root: Path, classes: list[str], files: Sequence[str]) -> None:
     stems = {tuple(w for w in words_of(name) if not split_named(w)) for name in classes}
     plain_splits = set(filter(None, map(_plain_split, classes)))
+    otherwise = ""
     if not classes:
         fault = f"{root} has images, but no class folders."
     elif (
-        all(map(is_storage, classes))
+        all(is_storage(name) and not re.fullmatch(r"(?i)label\W?_?\d+", name) for name in classes)
         or _are_parts(classes)
         or {"train", "test"} <= plain_splits
         or (len(stems) == 1 and len(set(map(split_in, classes)) - {None}) > 1)
     ):
-        fault = f"{root} has no class folders: {some_of(classes, 4)} look like other things."
+        fault = f"{root} has no class folders, only {some_of(classes, 4)}."
+        otherwise = f" If those are the classes, pass {EACH_FOLDER}." * (len(classes) > 1)
     elif odd := [name for name in classes if folded(name) in _NEVER_CLASSES]:
         raise InputError(
             f'In {root}, "{odd[0]}" is hardly a class like {some_of(set(classes) - set(odd), 3)}. '
-            f"Pass --exclude '{odd[0]}' to leave it out, or --label-pattern '([^/]+)/[^/]+$' to "
+            f"Pass --exclude '{odd[0]}' to leave it out, or {EACH_FOLDER} to "
             "make each image's folder its class."
         )
     else:
         return
-    raise InputError(
+    raise NoClassFolders(
         f"{fault} Give the table that holds the labels, or the folder that holds one folder for "
-        f"each class. If the labels are in the file names, pass {_pattern_for(files)}."
+        f"each class. If the labels are in the file names, pass {_pattern_for(files)}.{otherwise}"
     )
 
 

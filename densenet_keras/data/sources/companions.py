@@ -3,11 +3,12 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from densenet_keras.data.names import IMAGE_WORDS, MASK_WORDS, is_storage, words_of
+from densenet_keras.data.names import IMAGE_WORDS, MASK_WORDS, is_storage, shape_of, words_of
 from densenet_keras.data.paths import Tree, counted, folder_of, stem_of
 from densenet_keras.errors import ImageError
 from densenet_keras.images import read_pixels
@@ -42,7 +43,8 @@ def set_aside(tree: Tree, files: Sequence[str]) -> Sorted:
 
 def _named_after_a_neighbour(files: Sequence[str]) -> list[str]:
     """Such as 7_mask.png beside 7.jpg."""
-    affixed = [file for file in files if _MASK_AFFIX.search(stem_of(file))]
+    stems = {stem for stem in set(map(stem_of, files)) if _MASK_AFFIX.search(stem)}
+    affixed = [file for file in files if stem_of(file) in stems] if stems else []
     present = {(folder_of(file), stem_of(file)) for file in files} if affixed else set()
     return [file for file in affixed if (folder_of(file), _bare(file)) in present]
 
@@ -54,9 +56,8 @@ def _in_mask_folders(files: Sequence[str]) -> list[str]:
         inside[folder_of(file)].append(file)
     masks = defaultdict(list)
     for folder, own in inside.items():
-        names = folder.split("/")
-        if (depth := next((i for i, name in enumerate(names) if _is_for_masks(name)), -1)) >= 0:
-            masks[tuple(names[:depth])] += own
+        if (depth := _depth_of_masks(shape_of(folder))) is not None:
+            masks[tuple(folder.split("/")[:depth])] += own
     stems: dict[tuple[str, ...], set[str]] = {parent: set() for parent in masks}
     for folder, own in inside.items() if masks else ():
         path = tuple(filter(None, folder.split("/")))
@@ -69,6 +70,11 @@ def _in_mask_folders(files: Sequence[str]) -> list[str]:
         if 2 * sum(_bare(file) in stems[parent] for file in own) > len(own)
         for file in own
     ]
+
+
+@lru_cache(4096)
+def _depth_of_masks(folder: str) -> int | None:
+    return next((i for i, name in enumerate(folder.split("/")) if _is_for_masks(name)), None)
 
 
 def _is_for_masks(folder: str) -> bool:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from densenet_keras.data.examples import SPLITS, natural_order, some_of
@@ -38,7 +38,7 @@ def tables_in(folder: Path, tree: Tree, options: DataOptions) -> FoundTables:
     return _opened(_table_files(folder, _DEEPEST), tree, options)
 
 
-def tables_beside(tree: Tree, options: DataOptions) -> FoundTables:
+def tables_beside(tree: Tree, options: DataOptions) -> list[Table]:
     """The tables in the parent folder that are about most of this folder's images."""
     own = tree.root.resolve()
     split = split_in(own.name)
@@ -49,10 +49,9 @@ def tables_beside(tree: Tree, options: DataOptions) -> FoundTables:
         path for path in _table_files(parent, 0) if not split or split_in(path.stem) in allowed
     ]
     found = _opened(paths, tree, options, is_strict=False)
-    found.tables = [table for table in found.tables if 2 * len(set(table.files)) > len(tree.images)]
-    for table in found.tables:
-        table.problems = []  # Its other rows are about other folders.
-    return FoundTables(found.tables)
+    about = [table for table in found.tables if 2 * len(set(table.files)) > len(tree.images)]
+    # Rows without a file here are about other folders.
+    return [replace(table, problems=[]) for table in about]
 
 
 def _table_files(folder: Path, deepest: int) -> Iterator[Path]:
@@ -85,7 +84,7 @@ def _opened(
             if not is_large or names_images(read_sheets(path, _ROWS_GLANCED_AT), finder):
                 base, sheets = relative.rpartition("/")[0], read_sheets(path)
                 table = open_table(str(path), sheets, finder, options.image_column, base)
-                if not any(_GUESS_TITLES.intersection(c.words) for c in table.columns):
+                if not _holds_guesses(table):
                     found.tables.append(table)
         except NamesNoImage:
             continue
@@ -95,6 +94,11 @@ def _opened(
                 raise InputError(f"{error} --exclude '{path.name}' ignores the table.") from error
             found.faults.append(error)
     return found
+
+
+def _holds_guesses(table: Table) -> bool:
+    """As the tables do that `predict` and `evaluate` write."""
+    return any(_GUESS_TITLES.intersection(c.words) or c.word == "score1" for c in table.columns)
 
 
 def split_of(table: Table) -> str | None:

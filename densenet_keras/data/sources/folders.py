@@ -6,10 +6,15 @@ from pathlib import Path
 
 from densenet_keras.data.examples import Example, Listing, some_of
 from densenet_keras.data.groups import add_groups, one_to_one
-from densenet_keras.data.names import split_in, vocabulary, words_of
+from densenet_keras.data.names import MASK_WORDS, split_in, vocabulary, words_of
 from densenet_keras.data.options import NONE, DataOptions
 from densenet_keras.data.paths import Tree, splits_in_folders, unlabelled_folders
-from densenet_keras.data.sources.class_folders import Layout, read_layout
+from densenet_keras.data.sources.class_folders import (
+    EACH_FOLDER,
+    Layout,
+    NoClassFolders,
+    read_layout,
+)
 from densenet_keras.data.sources.companions import Sorted, set_aside
 from densenet_keras.data.sources.folder_tables import (
     labelling_tables,
@@ -76,7 +81,11 @@ class _Reader:
         try:
             layout = read_layout(self.tree.root, self.photos)
         except InputError as refusal:
-            self.tables = self.tables or tables_beside(self.tree, self.options).tables
+            if not isinstance(refusal, NoClassFolders) and not any(
+                map(_claims_labels, self.tables)
+            ):
+                raise
+            self.tables = self.tables or tables_beside(self.tree, self.options)
             try:
                 if chosen := labelling_tables(self.tables, self.options):
                     return self._by_tables(chosen)
@@ -95,16 +104,19 @@ class _Reader:
         return self._listing(table, labels, self.photos, "No table gives their labels")
 
     def _by_class_folders(self, layout: Layout) -> Listing:
-        if doubtful := [file for file in self.doubtful if file in layout.labels]:
+        # In a class called "mask", such names are only to be expected.
+        classes_of = {file: layout.labels.get(file, "mask") for file in self.doubtful}
+        if doubtful := [f for f, own in classes_of.items() if MASK_WORDS.isdisjoint(words_of(own))]:
             raise InputError(
                 f"In {self.source}, files such as {doubtful[0]} are named as masks are, but do not "
-                "look like masks. Pass --exclude to leave them out, or --label-pattern "
-                "'([^/]+)/[^/]+$' to keep them, with each image's folder as its class."
+                f"look like masks. Pass --exclude to leave them out, or {EACH_FOLDER} to keep "
+                "them, with each image's folder as its class."
             )
         labels = dict(layout.labels)
         origin = "the class folders"
-        for table in self.tables:
-            if more := self._labels_beyond(table, layout):
+        classes = {(name,): name for name in layout.labels.values()}
+        for table in sorted(self.tables, key=lambda t: layout.labels.keys().isdisjoint(t.files)):
+            if more := self._labels_beyond(table, layout, classes):
                 labels |= more
                 origin += f", and {table.name} for the images outside them"
         # A table whose rows are the class folders, such as a list of their names, adds nothing.
@@ -127,9 +139,12 @@ class _Reader:
             ]
         return listing
 
-    def _labels_beyond(self, table: Table, layout: Layout) -> dict[str, str]:
+    def _labels_beyond(
+        self, table: Table, layout: Layout, classes: dict[tuple[str, ...], str]
+    ) -> dict[str, str]:
         """The classes that a table gives to images outside the class folders.
 
+        `classes` gains the folder that each of the table's labels stands for.
         Raises InputError if it claims to hold the labels, and they are not the folders'.
         """
         rows = [row for row, file in enumerate(table.files) if file in layout.labels]
@@ -139,13 +154,15 @@ class _Reader:
         except InputError:
             labels = None
         if labels and one_to_one([labels.by_row[row] for row in rows], by_folder):
-            classes = {(name,): name for name in layout.labels.values()}
             classes |= {labels.by_row[row]: name for row, name in zip(rows, by_folder, strict=True)}
-            outside = set(layout.unlabelled)
+            outside = {f for f in layout.unlabelled if _split_above(f, layout)}
             pairs = zip(table.files, labels.by_row, strict=True)
             return {file: classes[own] for file, own in pairs if file in outside and own in classes}
         is_sure = labels is not None and any(map(is_titled, labels.columns))
-        echoes = any(one_to_one([c.cells[row] for row in rows], by_folder) for c in table.columns)
+        named = [
+            column for column in table.columns if hints_at_labels(column) or not column.is_flag
+        ]
+        echoes = any(one_to_one([c.cells[row] for row in rows], by_folder) for c in named)
         if is_sure or (_claims_labels(table) and not echoes):
             raise InputError(
                 f"The labels of {self.source} may be its folders, "
@@ -198,7 +215,9 @@ def _combined(
 
 
 def _split_above(file: str, layout: Layout) -> str:
-    return split_in(file.removeprefix(layout.wrapper).partition("/")[0]) or "train"
+    """The split of a file outside the class folders, or "" if it is outside the splits too."""
+    top = file.removeprefix(layout.wrapper).partition("/")[0]
+    return (split_in(top) or "") if layout.splits_from else "train"
 
 
 def _claims_labels(table: Table) -> bool:

@@ -27,15 +27,27 @@ class ImageFinder:
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
         self._root_name = folded(tree.root.resolve().name)
+        # The folders that the last path had above the root. The next will have them too.
+        self._above = ""
 
     def as_written(self, cell: str, base: str = "") -> Matches:
         """Needs no walk through the tree. `base` is the table's own folder below the root."""
         path = cell.replace("\\", "/")
         beside = [f"{base}/{path.removeprefix('./')}"] if base else []
-        for candidate in (*beside, path, *self._from_above(path)):
-            if os.path.isfile(self.tree.full(candidate)):  # noqa: PTH113
+        if self._above and path.startswith(self._above):
+            beside.append(path.removeprefix(self._above))
+        for candidate in (*beside, path):
+            if self._exists(candidate):
                 return (candidate,)
+        for rest in self._from_above(path):
+            if self._exists(rest):
+                above = path.removesuffix(rest)
+                self._above = "" if Path(self.tree.full(above)).is_dir() else above
+                return (rest,)
         return ()
+
+    def _exists(self, path: str) -> bool:
+        return os.path.isfile(self.tree.full(path))  # noqa: PTH113
 
     def files(self, cell: str) -> Matches:
         return self._look_up(self._files, cell)

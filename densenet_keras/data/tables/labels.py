@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
+from itertools import compress
 
 from densenet_keras.data.examples import class_name, natural_order, some_of
 from densenet_keras.data.names import vocabulary
@@ -65,14 +66,13 @@ def _from_flags(table: Table, columns: list[Column], uncertain: str | None) -> L
     names = [class_name(column.title) for column in columns]
     meanings, notes = _meanings(table, columns, uncertain)
 
-    @cache
-    def marked(cells: Names, meaning: str) -> Names:
-        pairs = zip(names, cells, strict=True)
-        return tuple(sorted({name for name, cell in pairs if meanings[cell] == meaning}))
+    def marked(meaning: str) -> list[Names]:
+        is_marked = {cell: own == meaning for cell, own in meanings.items()}
+        rows = zip(*(map(is_marked.get, column.cells) for column in columns), strict=True)
+        return [*map(cache(lambda marks: tuple(sorted(set(compress(names, marks))))), rows)]
 
-    rows = list(zip(*(column.cells for column in columns), strict=True))
-    by_row = [marked(cells, "yes") for cells in rows]
-    ignored = [marked(cells, "ignore") for cells in rows] if "ignore" in meanings.values() else None
+    by_row = marked("yes")
+    ignored = marked("ignore") if "ignore" in meanings.values() else None
     multi_label = bool(ignored) or _is_multi_label(by_row)
     origin = f"the 0/1 columns {some_of(names, 20)}"
     return Labels(by_row, origin, multi_label, natural_order(names), ignored, notes=notes)

@@ -126,9 +126,9 @@ def _splits(
         return outside
     origin = f"the column {some_of(column.title for column in columns)}"
     # A column that only carves validation out of training leaves a test table or folder as it is.
-    if "test" in outside[0] and "test" not in splits:
+    if kept := set(outside[0]) - {"train", *splits}:
         pairs = zip(outside[0], splits, strict=True)
-        return [a if a == "test" else b for a, b in pairs], f"{origin}, and {outside[1]}"
+        return [a if a in kept else b for a, b in pairs], f"{origin}, and {outside[1]}"
     return splits, origin
 
 

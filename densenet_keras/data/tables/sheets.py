@@ -90,8 +90,7 @@ def _read_json_lines(text: str) -> Sheet:
     import pandas as pd
 
     # Left to itself, pandas would turn the id "007" into a number.
-    as_written = {"dtype": False, "convert_dates": False, "convert_axes": False}
-    return read_frame(pd.read_json(io.StringIO(text), lines=True, **as_written))
+    return read_frame(pd.read_json(io.StringIO(text), lines=True, dtype=False, precise_float=True))
 
 
 def _read_parquet(path: Path, most_rows: int | None) -> Sheet:
@@ -177,10 +176,12 @@ def _filled(values: Sequence[Any]) -> dict[int, str]:
 def _read_text(text: str) -> Sheet:
     import clevercsv
 
-    lines = filter(None, text[:_DIALECT_CHARACTERS].split("\n")[:_DIALECT_LINES])
+    lines = [*filter(None, text[:_DIALECT_CHARACTERS].split("\n")[:_DIALECT_LINES])]
+    # Commas may be in every cell of a table, but tabs hardly are.
+    delimiters = "\t" if all("\t" in line for line in lines[:-1] or lines) else ",;\t"
     # Only the delimiter is taken: backslashes in paths would pass for an escape character.
     sample = "\n".join(lines).replace("\\", "/")
-    dialect = clevercsv.Detector().detect(sample, delimiters=",;\t") if sample else None
+    dialect = clevercsv.Detector().detect(sample, delimiters=delimiters) if sample else None
     rows = _divided(text, (dialect and dialect.delimiter) or ",")
     return Sheet("", _by_spaces(text) if _is_spaced(rows) else rows, is_text=True)
 

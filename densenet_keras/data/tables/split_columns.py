@@ -42,7 +42,7 @@ def may_hold_splits(column: Column) -> bool:
 def read_splits(
     table: Table, spare: Sequence[Column], wanted: str | None, has_own_labels: bool
 ) -> tuple[list[str], list[Column]]:
-    """Each row's split, and the columns that gave them; both are empty if there is none.
+    """Each row's split, and the columns that gave them. Both are empty if there is none.
 
     A bare "test" column of 0 and 1 counts only if `has_own_labels`; else it may be a label.
     """
