@@ -1,10 +1,10 @@
 """Labelled images: as they are listed, and as they are checked and split for training."""
 
 import os
-from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import cached_property
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +12,13 @@ import numpy as np
 
 from densenet_keras.data import findings, ties
 from densenet_keras.data.decoding import CHECKING_SPEC, CacheDir, Decoded, Workers
+from densenet_keras.data.description import Described
 from densenet_keras.data.examples import SPLITS, Example, Listing, Problem, natural_order, some_of
 from densenet_keras.data.findings import Finding
-from densenet_keras.data.holdout import choose_folds, choose_held_out
+from densenet_keras.data.holdout import choose_folds
 from densenet_keras.data.inspection import Inspection, left_out_by
 from densenet_keras.data.old_dataset import OldMethods
+from densenet_keras.data.options import DataOptions
 from densenet_keras.data.pool import Folder, check_pool, list_pool
 from densenet_keras.data.seen import Seen
 from densenet_keras.data.sizes import Sizes
@@ -25,9 +27,8 @@ from densenet_keras.data.split_file import rows_listed_in, write_split
 from densenet_keras.data.unlearned import Unlearned
 from densenet_keras.errors import InputError
 from densenet_keras.images import white_level
-from densenet_keras.spec import ImageSpec
+from densenet_keras.spec import ImageSpec, ModelSpec
 
-_CLASSES_DESCRIBED = 50
 # Smaller pictures of different things can be all but equal, so only exact copies count.
 _LEAST_SIDE_WITH_DETAIL = 16
 _NOTHING = Seen()
@@ -36,15 +37,11 @@ _NOTHING = Seen()
 InputSize = ImageSpec | int | tuple[int, int] | Any
 
 
-class Dataset(OldMethods):
+class Dataset(Described, OldMethods):
     """What `load_dataset` returns: labelled images, listed but not yet read. It never changes.
 
     Data that came with no splits is all in `train`. `prepare` checks and splits it.
     """
-
-    train: Split
-    validation: Split
-    test: Split
 
     def __init__(self, listing: Listing, options: Any = None) -> None:
         self.source, self.reading = listing.source, listing.reading
@@ -71,10 +68,6 @@ class Dataset(OldMethods):
         whole = Split(self._examples, self.class_names, self.multi_label, facts)
         self.train, self.validation, self.test = map(whole.subset, self._rows_by_split())
 
-    def __repr__(self) -> str:
-        sizes = ", ".join(f"{len(split)} {name}" for name, split in self._splits().items())
-        return f"<{type(self).__name__} {self.source}: {len(self.class_names)} classes; {sizes}>"
-
     @property
     def left_out(self) -> int:
         """How many listed images and table rows are in no split. `problems` says why."""
@@ -97,20 +90,19 @@ class Dataset(OldMethods):
         Args:
             image: A model, a side or a (height, width). The pixels are kept at that size.
             seed: Decides which images are held out.
-            seen: What the model has seen before. It is not scored on an image that it learned.
+            seen: What a model has seen, so as not to score it on an image that it has learned.
+                A model given as `image` brings its own.
             hold_out: Take a tenth of the training images for validation, if there is none.
             cache_dir: Where the pixels go if they are too many for memory.
             workers: The processes of a cluster, to share the decoding among.
         """
+        if not seen and (spec := _model_spec(image)):
+            seen = Seen.of(spec)
         inspection = self._inspect(self._examples, image, seen, cache_dir, workers)
         found = inspection.before_training()
         train, validation, test = self._rows_by_split(left_out_by(found))
-        if hold_out and not validation:
-            facts, labels = inspection.facts[train], [self._examples[row].labels for row in train]
-            chosen = choose_held_out(
-                labels, facts["unit"], seed, learned=facts["learned"], validated=facts["validated"]
-            )
-            train, validation = np.delete(train, chosen).tolist(), [train[i] for i in chosen]
+        if hold_out and self._lacks_validation(validation, found):
+            train, validation = inspection.hold_out(train, validation, seed)
         splits = Splits(self, inspection, found, [train, validation, test], seen)
         if hold_out and not validation:
             splits.require_trainable()
@@ -196,51 +188,17 @@ class Dataset(OldMethods):
                 f"training images; training has {some_of(learnable)}. Rename or remove them."
             )
 
-    def report(self) -> dict[str, Any]:
-        """How the data was read, the counts of its images and its problems, ready for JSON."""
-        splits = self._splits()
-        examples = [example for split in splits.values() for example in split.examples]
-        return {
-            "images": len(examples),
-            "classes": self._counts(examples),
-            "splits": {name: len(split) for name, split in splits.items()},
-            "multi_label": self.multi_label,
-            "groups": len({example.group for example in examples} - {None}) or None,
-            "reading": self.reading,
-            "sizes": self._sizes.report(),
-            "problems": [asdict(problem) for problem in self.problems],
-        }
-
-    def describe(self) -> str:
-        """The report in words, as `check` and `train` print it."""
-        report = self.report()
-        lines = [self.reading, *self._sizes.describe()]
-        classes = [f"{count:>9,}  {name}" for name, count in report["classes"].items()]
-        lines += classes[:_CLASSES_DESCRIBED]
-        if more := len(classes[_CLASSES_DESCRIBED:]):
-            lines.append(f"{'':>9}  and {more:,} more, which `check --json` lists")
-        lines += self._remarks() + findings.summarise(self.problems)
-        splits = ", ".join(f"{count:,} {name}" for name, count in report["splits"].items() if count)
-        groups = f" in {report['groups']:,} groups" if report["groups"] else ""
-        lines.append(
-            f"{report['images']:,} usable images ({splits}){groups}, {len(classes):,} "
-            f"{'labels' if self.multi_label else 'classes'}. Problems: {len(self.problems):,}."
-        )
-        return "\n".join(lines)
-
-    def _remarks(self) -> list[str]:
-        return []
-
-    def _splits(self) -> dict[str, Split]:
-        return dict(zip(SPLITS, (self.train, self.validation, self.test), strict=True))
+    def _lacks_validation(self, rows: list[int], found: Sequence[Finding]) -> bool:
+        """The user's own split stands, unless the model knew part of it, or a source had none."""
+        learned = (self._examples[f.row] for f in found if f.problem.kind in findings.LEARNED)
+        if not rows or any(example.split == "validation" for example in learned):
+            return True
+        counts = self._counts(self._examples[row] for row in rows)
+        return len(self.locations) > 1 and not all(counts.values())
 
     def _rows_by_split(self, without: Iterable[int] = ()) -> list[list[int]]:
         rows = sorted(set(range(len(self._examples))).difference(without))
         return [[row for row in rows if self._examples[row].split == name] for name in SPLITS]
-
-    def _counts(self, examples: Iterable[Example]) -> dict[str, int]:
-        counts = Counter(label for example in examples for label in example.labels)
-        return {name: counts[name] for name in self.class_names}
 
     def _split_of(self, inspection: Inspection, rows: list[int]) -> Split:
         examples, facts = [inspection.examples[row] for row in rows], inspection.facts[rows]
@@ -262,7 +220,7 @@ class Dataset(OldMethods):
         cache_dir: CacheDir = None,
         workers: Workers | None = None,
     ) -> Inspection:
-        spec = CHECKING_SPEC if image is None else _spec_of(image)
+        spec = _image_spec(image)
         spec = replace(spec, white=spec.white or self._white)
         decoded = Decoded(examples, spec, image is not None, cache_dir, workers)
         bad = [p for p in self.problems if p.kind == "missing"]
@@ -306,7 +264,7 @@ class Splits(Dataset):
         train, validation, self.test = (data._split_of(inspection, part) for part in rows)
         held_out = [example._replace(split="validation") for example in validation.examples]
         self.train, self.validation = train, replace(validation, examples=held_out)
-        self._examples = train.examples + held_out + self.test.examples
+        self._examples = self._in_splits()
 
         problems = data.problems + [finding.problem for finding in found]
         if len(train) and not isinstance(data, Splits):
@@ -341,7 +299,8 @@ class Splits(Dataset):
         None is a labelled image, a near copy of one, or in a group with validation or test
         images. What is left out is printed.
         """
-        examples = list_pool([folders] if isinstance(folders, str | os.PathLike) else folders)
+        folders = [folders] if isinstance(folders, str | os.PathLike) else folders
+        examples = list_pool(folders, DataOptions(**self.options))
         scored = self.validation.examples + self.test.examples
         return check_pool(examples, self._inspection, scored, cache_dir, workers)
 
@@ -349,36 +308,41 @@ class Splits(Dataset):
         """Write which images are in which split, for `Dataset.restore`."""
         write_split(Path(path), {name: split.examples for name, split in self._splits().items()})
 
-    def _remarks(self) -> list[str]:
-        remarks = self._inspection.describe()
+    def _decisions(self) -> list[str]:
+        lines = super()._decisions()
         if white := self.image.white:
-            remarks.append(f"In 16-bit images, {white:,} is taken as white.")
+            lines.append(f"Range: in 16-bit images, {white:,} is taken as white.")
         if white and (self._white or 0) > white:
-            remarks.append(
+            lines.append(
                 f"That is the model's own range, and these images reach {self._white:,}, so their "
                 "brightest parts are lost. To keep them, start from the published weights."
             )
+        lines += self._inspection.describe()
         if learned := self.train.learned.sum():
-            remarks.append(
+            lines.append(
                 f"The model has already learned {learned:,} of the training images, and none of "
-                f"the validation images; {self.validation.validated.sum():,} of those validated "
-                "it before."
+                f"the {len(self.validation):,} validation images. It was validated on "
+                f"{self.validation.validated.sum():,} of those before."
             )
-        return remarks
+        return lines
 
 
-def _spec_of(image: InputSize) -> ImageSpec:
-    if isinstance(image, ImageSpec):
-        return image
-    size = getattr(image, "input_shape", None)
-    size = size[1:3] if size else (image, image) if isinstance(image, int) else image
-    if not (
-        isinstance(size, Sequence)
-        and len(size) == 2
-        and all(type(n) is int and n > 0 for n in size)
-    ):
-        raise InputError(
-            f"{image!r} gives no image size. Pass a side such as 224, a (height, width), or a "
-            "model whose input has a fixed size."
-        )
-    return ImageSpec(*size)
+def _model_spec(image: InputSize | None) -> ModelSpec | None:
+    """The record that one of our models carries in a layer."""
+    specs = (getattr(layer, "spec", None) for layer in getattr(image, "layers", ()))
+    return next((spec for spec in specs if isinstance(spec, ModelSpec)), None)
+
+
+def _image_spec(image: InputSize | None) -> ImageSpec:
+    if image is None or isinstance(image, ImageSpec):
+        return image or CHECKING_SPEC
+    if spec := _model_spec(image):
+        return spec.image
+    size = getattr(image, "input_shape", ())[1:3] or image
+    match (size, size) if isinstance(size, Integral) else size:
+        case (Integral() as height, Integral() as width) if min(int(height), int(width)) > 0:
+            return ImageSpec(int(height), int(width))
+    raise InputError(
+        f"{image!r} gives no image size. Pass a side such as 224, a (height, width), or a model "
+        "whose input has a fixed size."
+    )

@@ -14,6 +14,7 @@ _TINY_CLASS = 5
 _LISTED_IN_FULL = 3
 # The kinds of problem that can cost training an image.
 LEAVING_OUT = ("missing", "unreadable", "conflicting_labels", "duplicate_leak", "group_leak")
+LEARNED = ("learned", "learned_group")
 
 
 class Finding(NamedTuple):

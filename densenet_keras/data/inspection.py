@@ -8,7 +8,8 @@ from densenet_keras.data import findings, ties
 from densenet_keras.data.decoding import Decoded, Workers
 from densenet_keras.data.examples import Example, Problem
 from densenet_keras.data.findings import Finding
-from densenet_keras.data.near_copies import find_families
+from densenet_keras.data.holdout import choose_held_out
+from densenet_keras.data.near_copies import Families, find_families
 from densenet_keras.data.near_copies.hashes import hashes_of
 from densenet_keras.data.seen import Seen
 from densenet_keras.data.split import FACTS
@@ -44,7 +45,7 @@ class Inspection:
         families = find_families(
             examples, decoded.thumbnails, self._identical, self.compared, multi_label
         )
-        self.families = families._make(from_first_worker(array, workers) for array in families)
+        self.families = Families(*(from_first_worker(array, workers) for array in families))
         copies = self.families.first
         distinctive = np.flatnonzero(self.compared & ~self.families.look_alikes)
 
@@ -89,6 +90,19 @@ class Inspection:
         if not self._multi_label:  # Frames of one video may well differ in their tags.
             found += findings.find_near_conflicts(examples, copies, left_out_by(found))
         return found
+
+    def hold_out(
+        self, train: list[int], validation: list[int], seed: int
+    ) -> tuple[list[int], list[int]]:
+        """Move rows from training until validation has its share."""
+        rows = np.array(validation + train, np.int64)
+        facts, labels = self.facts[rows], [self.examples[row].labels for row in validation + train]
+        kept = facts["validated"] | (np.arange(len(rows)) < len(validation))
+        chosen = choose_held_out(
+            labels, facts["unit"], seed, learned=facts["learned"], validated=kept
+        )
+        held = {*validation, *rows[chosen].tolist()}
+        return [row for row in train if row not in held], sorted(held)
 
     def describe(self) -> list[str]:
         lines = list(self.notes)

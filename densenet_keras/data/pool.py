@@ -12,23 +12,21 @@ from densenet_keras.data.examples import Example, Problem
 from densenet_keras.data.inspection import Inspection, from_first_worker
 from densenet_keras.data.near_copies import find_originals, original_name
 from densenet_keras.data.near_copies.hashes import hashes_of
+from densenet_keras.data.options import DataOptions
+from densenet_keras.data.sources.folders import read_unlabelled
 from densenet_keras.data.split import FACTS, Split
 from densenet_keras.errors import InputError
-from densenet_keras.images.listing import image_files
 from densenet_keras.progress import remark
 
 Folder = str | os.PathLike[str]
 
 
-def list_pool(folders: Sequence[Folder]) -> list[Example]:
+def list_pool(folders: Sequence[Folder], options: DataOptions) -> list[Example]:
     examples = []
-    for folder in (Path(folder).expanduser() for folder in folders):
-        files = image_files(folder) if folder.is_dir() else []
-        if not files:
-            raise InputError(
-                f"{folder} is not a folder with images. Check the path of --unlabelled."
-            )
-        examples += [Example(file, file, file, ()) for file in files]
+    for folder in folders:
+        if not (found := read_unlabelled(Path(folder).expanduser(), options)):
+            raise InputError(f"There are no photos in {folder}. Check the path of --unlabelled.")
+        examples += found
     return examples
 
 
@@ -78,7 +76,7 @@ def check_pool(
     # Hashes of look-alikes would match new images, and the pool is taken to be like the rest.
     if (labelled.compared & ~labelled.families.look_alikes).mean() > 0.9:
         facts["look"] = hashes_of(decoded.thumbnails, rows)
-    return Split([examples[row] for row in rows], (), True, facts, decoded)
+    return Split([examples[row] for row in rows.tolist()], (), True, facts, decoded)
 
 
 def _originals(examples: Sequence[Example], decoded: Decoded, labelled: Inspection) -> np.ndarray:

@@ -6,6 +6,7 @@ import os
 import zlib
 from collections import defaultdict, deque
 from collections.abc import Mapping, Sequence
+from itertools import compress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -89,8 +90,8 @@ class FormatOneMarks(NamedTuple):
             return named, validated, []
         if validated.mean() < _SHARE_THAT_SHOWS_OLD_DATA:
             return np.zeros_like(named), validated, []
-        classes = {examples[row].labels for row in np.flatnonzero(validated)}
-        labels = {label for own in classes for label in own}
+        # A class with none of its validation images is new.
+        labels = {label for example in compress(examples, validated) for label in example.labels}
         trainable = (e.split != "test" and labels.issuperset(e.labels[:1]) for e in examples)
         learned = np.fromiter(trainable, bool) & ~validated
         note = (

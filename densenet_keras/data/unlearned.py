@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from densenet_keras.data import findings
 from densenet_keras.data.examples import Problem
+from densenet_keras.data.paths import counted
 from densenet_keras.data.seen import Seen
 from densenet_keras.data.split import Split
 
@@ -31,21 +32,22 @@ class Unlearned:
     ) -> "Unlearned":
         unusable = [problem for problem in problems if problem.kind in ("missing", "unreadable")]
         kinds = Counter(problem.kind for problem in problems)
-        learned = kinds["learned"] + kinds["learned_group"]
+        learned = sum(kinds[kind] for kind in findings.LEARNED)
         notes = [*guesses, *findings.summarise(unusable)]
         if kinds["learned"]:
             notes.append(
-                f"Left out {kinds['learned']:,} images that the model has learned, or their copies."
+                f"Left out {counted(kinds['learned'], 'image')} that the model has learned, "
+                "copies included."
             )
         if kinds["learned_group"]:
             notes.append(
-                f"Left out {kinds['learned_group']:,} images of groups that the model has learned. "
-                "If the ids only happen to agree, pass --group-column none."
+                f"Left out {counted(kinds['learned_group'], 'image')} of groups that the model has "
+                "learned. If the ids only happen to agree, pass --group-column none."
             )
         if validated := split.validated.sum():
             notes.append(
-                f"{validated:,} of the {len(split):,} images scored were the model's validation "
-                "images. They helped to choose its weights, so their scores lean high."
+                f"The model's validation images are {validated:,} of the {len(split):,} scored. "
+                "They helped to choose its weights, so their scores lean high."
             )
         if name == "all" and split.validated.all():
             name = "validation"

@@ -90,3 +90,17 @@ COPIES = {
     "rotated": rotated,
     "augmented": augmented,
 }
+
+
+def write_pictures(root, pictures):
+    """Save a dict of pictures by their paths below `root`."""
+    for name, picture in pictures.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        picture.save(root / name)
+    return root
+
+
+def scenes(seed, count, classes="ab"):
+    """Unrelated pictures, by paths such as a/0-7.jpg."""
+    random = np.random.default_rng(seed)
+    return {f"{classes[i % len(classes)]}/{seed}-{i}.jpg": scene(random) for i in range(count)}

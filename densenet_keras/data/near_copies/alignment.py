@@ -73,7 +73,7 @@ def _align(
     y, x = np.meshgrid(centres(size)[middle], centres(size)[middle], indexing="ij")
     grid = np.stack([y, x, np.ones_like(y)]).reshape(3, -1)
     target = copies[:, middle, middle].reshape(count, -1)
-    length = np.linalg.norm(target, axis=1, keepdims=True) + 1e-6
+    length = np.maximum(np.linalg.norm(target, axis=1, keepdims=True), 1)
     down = copies[:, after, middle] - copies[:, before, middle]
     across = copies[:, middle, after] - copies[:, middle, before]
     slopes = np.stack([down, across], axis=1).reshape(count, 2, 1, -1)

@@ -55,7 +55,8 @@ def oriented(pictures: np.ndarray, turn: int) -> np.ndarray:
 
 
 def unit_length(vectors: np.ndarray) -> np.ndarray:
-    return vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-6)
+    """The rounding errors of a blank picture are not scaled up, so it is like no other."""
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 0.1)
 
 
 def centres(size: int) -> np.ndarray:

@@ -14,7 +14,8 @@ from densenet_keras.data.near_copies.search import blocks
 
 _BITS = 128
 _MOST_BITS_CHANGED = 14
-# So many hashes agree in 16 bits only among millions of images, or where all are blank.
+_ROUNDING = 0.05
+# So many hashes agree in 16 bits only among millions of images, or among look-alikes.
 _MOST_COMPARED = 256
 
 
@@ -29,9 +30,9 @@ def _weights() -> np.ndarray:
 
 
 def _hashes(thumbnails: np.ndarray, turns: int) -> np.ndarray:
-    """`[turns, n, 2]` words of 64 bits."""
+    """`[turns, n, 2]` words of 64 bits. Those of a blank picture are zero."""
     sums = medium_detail(thumbnails).reshape(len(thumbnails), -1) @ _weights()[:turns]
-    return np.packbits(sums > 0, axis=-1).view("<u8")
+    return np.packbits(sums > _ROUNDING, axis=-1).view("<u8")
 
 
 def hashes_of(thumbnails: Thumbnails, rows: np.ndarray) -> np.ndarray:

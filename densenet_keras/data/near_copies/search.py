@@ -91,7 +91,8 @@ def turned(descriptors: np.ndarray) -> np.ndarray:
 def _standard(descriptors: np.ndarray, count: int) -> np.ndarray:
     """The orientations in which the slope points most nearly one fixed way: `[n * count, 64]`."""
     slopes = [1, _FREQUENCIES]
-    fit = (descriptors[:, _ORDERS[:, slopes]] * _SIGNS[:, slopes]) @ np.float32([0.92, 0.38])
+    direction = np.array([np.cos(np.pi / 8), np.sin(np.pi / 8)], np.float32)
+    fit = (descriptors[:, _ORDERS[:, slopes]] * _SIGNS[:, slopes]) @ direction
     best = np.argsort(-fit, axis=1)[:, :count].ravel()
     repeated = np.repeat(descriptors, count, axis=0)
     return np.take_along_axis(repeated, _ORDERS[best], axis=1) * _SIGNS[best]
