@@ -66,12 +66,16 @@ class VersionWatcher:
 
     def _poll(self) -> None:
         while not self._closing.wait(POLL_SECONDS):
+            versions = list_versions(self._base)
+            for deleted in self._broken.keys() - versions.keys():
+                del self._broken[deleted]
+                self.ended.pop(deleted, None)
             known = dict(self._broken)
-            if better := self._load_newest(list_versions(self._base), self.current):
+            if loaded := self._load_newest(versions, self.current):
                 self.ended.setdefault(self.current.number, None)
-                self.current = better
-                self.ended.pop(better.number, None)
-                remark(f"Now serving version {better.number}.")
+                self.current = loaded
+                self.ended.pop(loaded.number, None)
+                remark(f"Now serving version {loaded.number}.")
                 gc.collect()  # A graph is full of cycles, and holds all the weights.
                 trim_heap()
             self._report_failures(since=known)

@@ -69,6 +69,16 @@ def test_broken_version_leaves_the_old_one_serving_until_mended(toy_dir, toy_ver
         wait_until(lambda: factor(toy) == 2)
 
 
+def test_broken_version_is_forgotten_once_it_is_deleted(toy_dir):
+    (toy_dir / "2").mkdir()
+    (toy_dir / "2/saved_model.pb").write_bytes(b"half a copy")
+    with local_server(toy_dir) as server:
+        toy = Endpoint.of(server)
+        assert states(toy)[0] == (2, "END", "UNKNOWN")
+        shutil.rmtree(toy_dir / "2")
+        wait_until(lambda: states(toy) == [(1, "AVAILABLE", "OK")])
+
+
 def test_export_made_again_under_the_same_number_is_picked_up(toy_dir, toy_versions):
     with local_server(toy_dir) as server:
         toy = Endpoint.of(server)
