@@ -18,7 +18,7 @@ DEFAULT_THRESHOLD = 0.5
 # temperature's logarithm, of the offsets' common slope on how common a class is, and of the rest
 # of each offset.
 _TEMPERATURE_SPREAD, _SLOPE_SPREAD, _OFFSET_SPREAD = 1.5, 1.0, 0.4
-_LOG_TEMPERATURES = (np.log(0.01), np.log(100))
+_LOG_TEMPERATURES = np.log([0.01, 100])
 
 
 @dataclass(frozen=True)
@@ -124,8 +124,8 @@ def _fit(
 ) -> tuple[float, np.ndarray]:
     """The most probable temperature and offsets under which `shift` explains the marks.
 
-    The offsets share a slope on `prior`, so that rare classes borrow strength from each other.
-    Only the `adjustable` classes also get an offset of their own.
+    The temperature scales what the logits add to `prior`. The offsets share a slope on `prior`, so
+    that rare classes borrow strength from each other, and `adjustable` classes also get their own.
     """
     from scipy.optimize import minimize
 
@@ -134,22 +134,32 @@ def _fit(
     targets = task.smoothed(marks.astype(float), 1 / (choices + 2))
     spreads = np.r_[_TEMPERATURE_SPREAD, _SLOPE_SPREAD, np.full(len(prior), _OFFSET_SPREAD)]
 
-    def offsets_of(values: np.ndarray) -> np.ndarray:
-        return values[1] * prior + values[2:] * adjustable
+    evidence, ignored, positives = logits - prior, np.isnan(marks), np.sum(marks == 1, axis=0)
+    # The search takes far fewer steps in units of each value's rough standard error.
+    counts = np.r_[len(marks), positives @ prior**2, positives]
+    unit = 1 / np.sqrt(counts / 4 + 1 / spreads**2)
 
-    def loss_and_gradient(values: np.ndarray) -> tuple[float, np.ndarray]:
-        scaled = logits / np.exp(values[0])
-        calibrated = scaled + offsets_of(values) + shift
-        errors = np.nan_to_num(task.activate(calibrated) - targets)
+    def offsets_of(values: np.ndarray) -> np.ndarray:
+        return (1 + values[1]) * prior + values[2:] * adjustable
+
+    def loss_and_gradient(position: np.ndarray) -> tuple[float, np.ndarray]:
+        values = position * unit
+        scaled = evidence / np.exp(values[0])
+        calibrated = scaled + (offsets_of(values) + shift)
+        errors = np.where(ignored, 0, task.activate(calibrated) - targets)
         totals = errors.sum(axis=0)
-        gradient = np.r_[-np.sum(errors * scaled), totals @ prior, totals * adjustable]
+        gradient = np.r_[-np.vdot(errors, scaled), totals @ prior, totals * adjustable]
         penalty = np.sum((values / spreads) ** 2) / 2
         loss = np.nansum(task.cross_entropies(calibrated, targets)) + penalty
-        return loss, gradient + values / spreads**2
+        return loss, (gradient + values / spreads**2) * unit
 
-    bounds = [_LOG_TEMPERATURES, *[(None, None)] * (len(spreads) - 1)]
-    best = minimize(loss_and_gradient, 0 * spreads, jac=True, method="L-BFGS-B", bounds=bounds).x
-    return float(np.exp(best[0])), offsets_of(best)
+    bounds = [_LOG_TEMPERATURES / unit[0], *[(None, None)] * (len(spreads) - 1)]
+    search = minimize(
+        loss_and_gradient, 0 * unit, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-7
+    )
+    best = search.x * unit
+    temperature = float(np.exp(best[0]))
+    return temperature, offsets_of(best) - prior / temperature
 
 
 def _named(labels: LabelSpec, chosen: np.ndarray) -> str:
@@ -163,33 +173,9 @@ def log_loss(logits: np.ndarray, truth: np.ndarray) -> float:
     return _task_like(logits, truth.ndim == 2).log_loss(logits, truth)
 
 
-def untempered(probabilities: np.ndarray, temperature: float, multi_label: bool) -> np.ndarray:
-    task = _task_like(probabilities, multi_label)
-    return task.activate(task.logits_of(probabilities) * temperature)
-
-
 def _task_like(scores: np.ndarray, multi_label: bool) -> Task:
     classes = scores.shape[1]
     return Task.of(LabelSpec(("",) * classes, (0.5,) * classes if multi_label else None))
-
-
-def reliability(probabilities: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, ...]:
-    """For each tenth of confidence that occurs: its mean, its hit rate and its share of answers."""
-    if truth.ndim == 2:
-        confidence, right = probabilities.ravel(), truth.ravel()
-    else:
-        confidence, right = probabilities.max(axis=1), probabilities.argmax(axis=1) == truth
-    _, bins, counts = np.unique(
-        np.minimum((confidence * 10).astype(int), 9), return_inverse=True, return_counts=True
-    )
-    means = (np.bincount(bins, values) / counts for values in (confidence, right))
-    return *means, counts / counts.sum()
-
-
-def calibration_error(probabilities: np.ndarray, truth: np.ndarray) -> float:
-    """The mean gap between confidence and hit rate."""
-    confidence, hit_rate, share = reliability(probabilities, truth)
-    return float(np.abs(confidence - hit_rate) @ share)
 
 
 def fit_thresholds(probabilities: np.ndarray, truth: np.ndarray) -> tuple[float, ...]:

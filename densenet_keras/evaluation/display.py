@@ -2,14 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from dataclasses import dataclass
 from html import escape
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     import pandas
 
 
-class Table(NamedTuple):
+@dataclass(frozen=True)
+class Table:
     """Named rows that all have the same columns."""
 
     # What the rows are, such as "class".
@@ -54,8 +56,8 @@ class Displayed(ABC):
         """The figures of each class. This needs pandas to be installed."""
         import pandas
 
-        index, rows = self.tables()[0]
-        return pandas.DataFrame.from_dict(dict(rows), orient="index").rename_axis(index)
+        table = self.tables()[0]
+        return pandas.DataFrame.from_dict(dict(table.rows), orient="index").rename_axis(table.index)
 
     def __repr__(self) -> str:
         tables = (table.text() for table in self.tables() if table.rows)

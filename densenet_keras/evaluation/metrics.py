@@ -1,14 +1,14 @@
 """`Evaluation`: the figures that follow from probabilities and true labels."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from densenet_keras.data.examples import natural_order, some_of
+from densenet_keras.data.examples import Problem, natural_order, some_of
 from densenet_keras.evaluation.abstention import Answerable, Cuts
 from densenet_keras.evaluation.calibration import DEFAULT_THRESHOLD, cross_fitted_selection
 from densenet_keras.evaluation.curves import Reliability, Roc, sensitivity_at
@@ -39,7 +39,7 @@ class Evaluation(Displayed):
     probabilities: np.ndarray
     split: str = "all"
     files: list[str] = field(default_factory=list)
-    # How many images of the split were not scored.
+    # How many images of the split are missing or unreadable.
     left_out: int = 0
     # The original image of each row.
     source: Callable[[int], ImageSource] | None = None
@@ -52,10 +52,10 @@ class Evaluation(Displayed):
     tuned_on: np.ndarray | None = None
     # Nothing shows that the model did not train on these images.
     maybe_learned: bool = False
-    # `left_out`, by reason.
-    left_out_reasons: Mapping[str, int] = field(default_factory=dict)
-    # The error of each file that could not be read.
-    unreadable: Mapping[str, str] = field(default_factory=dict)
+    # How many images were not scored because the model has learned them.
+    already_learned: int = 0
+    # What is wrong with the data, and why each image was left out.
+    problems: Sequence[Problem] = ()
     # Each image's flag, where the model gives one.
     unfamiliar: np.ndarray | None = None
     unsure: np.ndarray | None = None
@@ -71,6 +71,11 @@ class Evaluation(Displayed):
     @property
     def images(self) -> int:
         return len(self.truth)
+
+    @property
+    def unreadable(self) -> dict[str, str]:
+        """The error of each file that could not be read."""
+        return {one.file: one.message for one in self.problems if one.kind == "unreadable"}
 
     @property
     def score_name(self) -> str:
@@ -179,6 +184,10 @@ class Evaluation(Displayed):
             **{name: array[rows] for name, array in arrays.items() if array is not None},
         )
 
+    def names_in(self, chosen: np.ndarray) -> list[str]:
+        """For each row of bool [N, C], its classes with "|" between them."""
+        return ["|".join(self.labels.names[at] for at in np.flatnonzero(row)) for row in chosen]
+
     def __getitem__(self, figure: str) -> Any:
         return self._figures[figure]
 
@@ -200,16 +209,20 @@ class Evaluation(Displayed):
         return self.cross_validation if self.cross_validation and self.split != "test" else self
 
     @property
+    def tuned_share(self) -> float:
+        return float(self._tuned_on.mean())
+
+    @property
     def warning(self) -> str | None:
         """Why the score leans high, if it does."""
         if self.maybe_learned:
             return "If the model was trained on these images, this score is too high."
-        if self.split == CROSS_VALIDATION or self._tuned_on.mean() <= _MOST_TUNED_ON:
+        if self.split == CROSS_VALIDATION or self.tuned_share <= _MOST_TUNED_ON:
             return None
-        which = "These" if self._tuned_on.all() else f"{self._tuned_on.sum():,} of these"
+        some = f"{self._tuned_on.sum():,} of these are validation images. "
         return (
-            f"{which} images also tuned the model, so this score leans high. A test split or "
-            "`train --folds 5` gives a fair one."
+            f"{some * (not self._tuned_on.all())}Validation images help to choose the model, so "
+            "this score leans high. A test split, or `train --folds 5`, gives a fair one."
         )
 
     def headline(self) -> str:
@@ -235,10 +248,7 @@ class Evaluation(Displayed):
 
     def remarks(self) -> list[str]:
         """What else a reader should know, a sentence or two each."""
-        remarks = []
-        if self.left_out:
-            why = "; ".join(f"{count:,} {why}" for why, count in self.left_out_reasons.items())
-            remarks.append(f"Left out {self.left_out:,} images{': ' * bool(why)}{why}.")
+        remarks = self.remarks_on_left_out()
         present = dict(self._present)
         if absent := [name for name in self.labels.names if name not in present]:
             remarks.append(f"Not scored, as none of these images has them: {some_of(absent)}.")
@@ -261,6 +271,11 @@ class Evaluation(Displayed):
             rest = "" if sure is None else f", and right about {sure:.1%} of the rest"
             remarks.append(f"The model was unsure of {_count(self.unsure)}{rest}.")
         return remarks
+
+    def remarks_on_left_out(self) -> list[str]:
+        counts = {"missing or unreadable": self.left_out, "already learned": self.already_learned}
+        parts = [f"{count:,} {why}" for why, count in counts.items() if count]
+        return [f"Images left out: {', and '.join(parts)}."] if parts else []
 
     def tables(self) -> list[Table]:
         classes = {
@@ -311,7 +326,7 @@ class Evaluation(Displayed):
     @cached_property
     def _figures(self) -> dict[str, Any]:
         figures = {"split": self.split, **self.summary(), "leans_high": self.warning is not None}
-        figures |= {"left_out": self.left_out, "left_out_reasons": dict(self.left_out_reasons)}
+        figures |= {"left_out": self.left_out, "already_learned": self.already_learned}
         rows = self.per_class.values()
         if isinstance(self.task, MultiLabel):
             figures["labels_in_mean"] = sum(row["auroc"] is not None for row in rows)
@@ -397,7 +412,8 @@ class Evaluation(Displayed):
     @cached_property
     def _present(self) -> list[tuple[str, int]]:
         """The name and index of each class that some image has."""
-        return [(self.labels.names[at], at) for at in np.flatnonzero((self._marks == 1).any(0))]
+        occurs = (self._marks == 1).any(axis=0)
+        return [(name, at) for at, name in enumerate(self.labels.names) if occurs[at]]
 
     @cached_property
     def _tuned_on(self) -> np.ndarray:
@@ -413,7 +429,7 @@ class Evaluation(Displayed):
     @property
     def _refits(self) -> bool:
         """Whether too few images are left once those that chose the thresholds are set aside."""
-        return bool(self._tuned_on.mean() > 0.5)
+        return self.tuned_share > 0.5
 
 
 def _hit_rates(marks: np.ndarray, selected: np.ndarray) -> dict[str, Any]:

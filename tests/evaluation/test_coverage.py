@@ -99,7 +99,9 @@ def test_a_difference_in_accuracy(groups, size, better, worse, widest):
     assert_covers(better - worse, draw, widest)
 
 
-@pytest.mark.parametrize(("positives", "size", "widest"), [(4, 1, 1), (30, 1, 0.3), (30, 5, 0.3)])
+@pytest.mark.parametrize(
+    ("positives", "size", "widest"), [(10, 1, 0.6), (30, 1, 0.3), (30, 5, 0.3)]
+)
 def test_a_difference_in_auroc(positives, size, widest):
     def draw(random):
         marks, units = some_marks(random, positives, 100, 2), np.arange(100).repeat(size)
