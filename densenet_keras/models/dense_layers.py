@@ -1,4 +1,8 @@
-"""DenseNet's two layers. Their weights live in ordinary, named Keras sub-layers."""
+"""DenseNet's dense block and transition. Their weights live in ordinary, named Keras sub-layers.
+
+Each `textbook` method is the paper's computation in plain layer calls. Each `call` gives the same
+result faster.
+"""
 
 from collections.abc import Callable, Sequence
 from itertools import compress, repeat, zip_longest
@@ -9,8 +13,7 @@ import tensorflow as tf
 from keras import layers
 
 from densenet_keras.models import kernels
-from densenet_keras.models.dense_pass import DensePass, Keep
-from densenet_keras.models.dense_step import Dropout, Statistics, Step
+from densenet_keras.models.dense_pass import DensePass, Dropout, Save, Statistics, Step
 from densenet_keras.models.layers import (
     NORM_EPSILON,
     Apply,
@@ -62,6 +65,21 @@ class DenseBlock(Composite):
         for name in frozen:
             self.get_layer(name).trainable = False
 
+    def textbook(self, x: Tensor, apply: Apply) -> Tensor:
+        dropout_after = dict(zip(self.convs, self.drops, strict=False))
+
+        def norm_relu_conv(x: Tensor, norm: keras.Layer, conv: keras.Layer) -> Tensor:
+            x = apply(norm, x)
+            x = apply(layers.ReLU(name=f"{norm.name}_relu"), x)
+            x = apply(conv, x)
+            return apply(dropout_after[conv], x) if conv in dropout_after else x
+
+        for number, steps in enumerate(self._dense_layers(), 1):
+            new = norm_relu_conv(x, *steps[0]) if self.bottleneck else x  # 1x1, to 4k maps
+            new = norm_relu_conv(new, *steps[-1])  # 3x3, to k maps, where k is the growth rate
+            x = apply(layers.Concatenate(name=f"{self.name}_layer{number}_concat"), [x, new])
+        return apply(layers.ReLU(name=self.name), apply(self.norms[-1], x))
+
     @property
     def layers(self) -> list[keras.Layer]:
         return [*self.norms, *self.convs]
@@ -92,37 +110,24 @@ class DenseBlock(Composite):
             maps += incoming
         self.norms[-1].build((None, None, None, maps))
 
-    def textbook(self, x: Tensor, apply: Apply) -> Tensor:
-        drops = iter(self.drops)
-        for number, steps in enumerate(self._dense_layers(), 1):
-            new = x
-            for norm, conv in steps:
-                new = apply(layers.ReLU(name=f"{norm.name}_relu"), apply(norm, new))
-                new = apply(conv, new)
-                new = apply(next(drops), new) if self.drops else new
-            x = apply(layers.Concatenate(name=f"{self.name}_layer{number}_concat"), [x, new])
-        return apply(layers.ReLU(name=self.name), apply(self.norms[-1], x))
-
     def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
-        if not kernels.available():
-            return self.textbook(inputs, lambda layer, x: layer(x, training=training))
-        adapting = [bool(training) and norm.trainable for norm in self.norms]
+        uses_batch = [bool(training) and norm.trainable for norm in self.norms]
         fixed = [
-            None if adapts else Statistics(_read(norm.moving_mean), _read(norm.moving_variance))
-            for norm, adapts in zip(self.norms, adapting, strict=True)
+            None if batch else Statistics(_read(norm.moving_mean), _read(norm.moving_variance))
+            for norm, batch in zip(self.norms, uses_batch, strict=True)
         ]
         weights = []
         for norm, conv in zip_longest(self.norms, self.convs):
             weights += [_read(norm.gamma), _read(norm.beta)]
             weights += [tf.cast(_read(conv.kernel), inputs.dtype)] if conv else []
-        masks, keep = [*self._masks(training), Dropout()], self._keep(inputs)
+        masks, save = [*self._masks(training), Dropout()], self._what_to_save(inputs)
         pointwise = [*(conv.kernel_size == (1, 1) for conv in self.convs), False]
 
         @tf.custom_gradient
         def run(inputs: tf.Tensor, *weights: tf.Tensor) -> tuple[Any, Callable]:
             parts = weights[::3], weights[1::3], [*weights[2::3], None]
             *steps, closing = map(Step, *parts, fixed, masks, repeat(self.epsilon), pointwise)
-            one_pass = DensePass(self._by_layer(steps), closing, keep, bool(training))
+            one_pass = DensePass(self._by_layer(steps), closing, save, bool(training))
             outputs, statistics = one_pass.forward(inputs)
             outputs.set_shape(self.compute_output_shape(tuple(inputs.shape)))
 
@@ -132,17 +137,17 @@ class DenseBlock(Composite):
                     gradient.set_shape(source.shape)
                 return gradients
 
-            measured = tf.nest.flatten(list(compress(statistics, adapting)))
+            measured = tf.nest.flatten(list(compress(statistics, uses_batch)))
             return (outputs, tf.concat(measured or [[]], 0)), backward
 
         outputs, measured = run(inputs, *weights)
-        if any(adapting):
-            track_statistics(list(compress(self.norms, adapting)), measured)
+        if any(uses_batch):
+            track_statistics(list(compress(self.norms, uses_batch)), measured)
         return outputs
 
-    def _keep(self, inputs: tf.Tensor) -> Keep:
+    def _what_to_save(self, inputs: tf.Tensor) -> Save:
         if self.memory_efficient is None and kernels.suits_cpu_forms(inputs):
-            return "bottlenecks"  # On a CPU it costs little.
+            return "bottlenecks"  # On a CPU, recomputing the activations costs little.
         return "nothing" if self.memory_efficient else "everything"
 
     def _masks(self, training: bool | None) -> list[Dropout]:

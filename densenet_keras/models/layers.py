@@ -111,11 +111,17 @@ class BatchNorm(layers.BatchNormalization):
     """Keras's batch normalisation, trained by TensorFlow's fused kernel instead of a dozen ops."""
 
     def call(self, inputs: Tensor, training: bool | None = None, mask: Tensor = None) -> Tensor:
-        if not (training and self.trainable and kernels.available()):
-            return super().call(inputs, training, mask)
-        outputs, mean, variance = kernels.batch_norm(inputs, self.gamma, self.beta, self.epsilon)
-        track_statistics([self], kernels.join(mean, variance))
-        return outputs
+        gamma, beta = self.gamma.value, self.beta.value
+        if training and self.trainable:
+            outputs, mean, variance = kernels.batch_norm(inputs, gamma, beta, self.epsilon)
+            track_statistics([self], kernels.join(mean, variance))
+            return outputs
+        if kernels.is_cpu_bfloat16(inputs):  # Keras would cast the maps to float32 and back.
+            moving = self.moving_mean.value, self.moving_variance.value
+            return tf.compat.v1.nn.fused_batch_norm(
+                inputs, gamma, beta, *moving, self.epsilon, is_training=False
+            )[0]
+        return super().call(inputs, training, mask)
 
     def compute_output_spec(self, inputs: Tensor, *args: Any, **kwargs: Any) -> Tensor:
         return keras.KerasTensor(inputs.shape, self.compute_dtype)
@@ -155,11 +161,10 @@ class Convolution(layers.Conv2D):
     """Keras's convolution, kept off oneDNN's slow path for single images."""
 
     def convolution_op(self, inputs: Tensor, kernel: Tensor) -> Tensor:
-        convolve = partial(super().convolution_op, kernel=kernel)
-        return kernels.never_alone(convolve, inputs) if kernels.available() else convolve(inputs)
+        return kernels.with_batch_of_two(partial(super().convolution_op, kernel=kernel), inputs)
 
 
-# What each of our variants is a variant of.
+# The stock layer that each of ours extends.
 STOCK_LAYERS = {BatchNorm: layers.BatchNormalization, Convolution: layers.Conv2D}
 
 
