@@ -102,7 +102,7 @@ def assemble(
     if published:
         size, usual_mean, usual_std = published.size, published.mean, published.std
         weights = read_checkpoint(pretrained.fetch(published.repository, published.revision))
-    elif isinstance(weights, str | PathLike) and Path(weights).suffix not in _KERAS_WEIGHTS:
+    elif isinstance(weights, str | PathLike) and Path(weights).suffix.lower() not in _KERAS_WEIGHTS:
         weights = read_checkpoint(Path(weights))
     checkpoint = weights if isinstance(weights, Checkpoint) else None
 

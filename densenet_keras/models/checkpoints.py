@@ -83,7 +83,7 @@ class Checkpoint:
 
 
 def read_checkpoint(path: Path) -> Checkpoint:
-    tensors = _read_safetensors(path) if path.suffix == ".safetensors" else _read_pickle(path)
+    tensors = (_read_safetensors if path.suffix.lower() == ".safetensors" else _read_pickle)(path)
     found = [
         (key.removesuffix(telltale), family)
         for key in tensors

@@ -1,24 +1,24 @@
 """A dense block's forward and backward pass, written out to touch the wide maps rarely.
 
 A dense layer is one or two steps of norm, ReLU and convolution. For one channel x of N values,
-with mean μ and variance σ² (epsilon included), a step computes
+with mean m and variance v (epsilon included), a step computes
 
-    a = relu(s x + t),  where s = γ / σ and t = β - μ s
+    a = relu(s x + t),  where s = gamma / √v and t = beta - m s
     y = conv(a, K)
 
 Let g be the gradient that comes back through the convolution and the ReLU, and d = s g. Then
 
-    ∂L/∂β = Σ d / s                                        (1)
-    ∂L/∂γ = Σ d (x - μ) / γ                                (2)
-    ∂L/∂x = d - Σ d / N - (x - μ) Σ d (x - μ) / (N σ²)     (3)
-    Σ d x = Σ K ∂L/∂K - t Σ d / s                          (4)
+    ∂L/∂beta  = Σ d / s                                       (1)
+    ∂L/∂gamma = Σ d (x - m) / gamma                           (2)
+    ∂L/∂x     = d - Σ d / N - (x - m) Σ d (x - m) / (N v)     (3)
+    Σ d x     = Σ K ∂L/∂K - t Σ d / s                         (4)
 
-Every later layer normalises the same channel with the same μ and σ², so those are measured once,
+Every later layer normalises the same channel with the same m and v, so those are measured once,
 when the channel is made. Equation 3 is linear in d and its two sums, so the later layers' are
 added up, and it is applied once too. A frozen norm has fixed statistics, and adds only its d.
 
-Equation 4 holds because Σ K ∂L/∂K and Σ g a both equal Σ y ∂L/∂y, over this channel's share of y.
-It gives the sum in equation 2 from the kernel, with no pass over the maps.
+Equation 4 comes from Σ K ∂L/∂K = Σ g a, over the part of K that reads this channel: scaling that
+part does what scaling a does. It gives the sum in equation 2 with no pass over the maps.
 """
 
 from collections.abc import Callable, Sequence
@@ -139,7 +139,7 @@ class _Gradient(NamedTuple):
 
     # d, which is all of it but the part that flows through the batch's statistics.
     direct: tf.Tensor
-    # For each channel, Σ d and Σ d (x - μ) / σ². Empty if only frozen norms read the maps.
+    # For each channel, Σ d and Σ d (x - m) / v. Empty if only frozen norms read the maps.
     sums: tuple[tf.Tensor, ...]
 
     def plus(self, other: "_Gradient") -> "_Gradient":

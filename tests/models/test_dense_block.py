@@ -1,14 +1,18 @@
 """Every form of the dense block against the textbook one, built from stock layers."""
 
+import re
+
 import keras
 import numpy as np
 import pytest
 import tensorflow as tf
+from tensorflow.python.framework.kernels import get_registered_kernels_for_op
 
 import densenet_keras as dk
 from densenet_keras.models import kernels
 from densenet_keras.models.anatomy import weighted_layers
 from densenet_keras.models.dense_layers import DenseBlock
+from densenet_keras.models.dense_pass import DensePass
 from tests.support import randomise
 
 RANDOM = np.random.default_rng(0)
@@ -22,7 +26,7 @@ def block_model(**options):
     return randomise(keras.Model(maps, block(maps))), block
 
 
-def one_step(model, call, training=True):
+def one_step(model, call, training=True, maps=MAPS):
     """The outputs, the input's gradient, each weight's gradient and each moving statistic."""
     weights = {(la.name, w.name): w for la in weighted_layers(model) for w in la.weights}
     trainable = {key: weight.value for key, weight in weights.items() if weight.trainable}
@@ -36,7 +40,7 @@ def one_step(model, call, training=True):
             loss = tf.reduce_sum(tf.cast(outputs, tf.float32) * mix)
         return outputs, *tape.gradient(loss, [maps, trainable])
 
-    outputs, d_maps, gradients = step(tf.constant(MAPS))
+    outputs, d_maps, gradients = step(tf.constant(maps))
     moving = {key: weight for key, weight in weights.items() if key[1].startswith("moving")}
     results = {"outputs": outputs, "d_maps": d_maps, **gradients, **moving}
     return {key: value.numpy().astype(np.float32) for key, value in results.items()}
@@ -51,7 +55,7 @@ def assert_same(ours, textbook, tolerance=1e-3):
 
 @pytest.fixture(params=["cpu forms", "plain ops"])
 def either_form(request, monkeypatch):
-    if request.param == "plain ops":  # What GPUs, XLA and half precision run.
+    if request.param == "plain ops":  # What GPUs, XLA and float16 run.
         monkeypatch.setattr(kernels, "suits_cpu_forms", lambda x: False)
 
 
@@ -60,9 +64,9 @@ def either_form(request, monkeypatch):
     ("options", "frozen"),
     [
         ({"memory_efficient": False}, ()),
-        ({"memory_efficient": True}, ()),
-        ({"bottleneck": False, "memory_efficient": True}, ()),
-        ({"memory_efficient": True}, ("norm",)),
+        pytest.param({"memory_efficient": True}, (), marks=pytest.mark.slow),
+        pytest.param({"bottleneck": False, "memory_efficient": True}, (), marks=pytest.mark.slow),
+        pytest.param({"memory_efficient": True}, ("norm",), marks=pytest.mark.slow),
         ({}, ("layer2_norm1", "layer1_norm2", "layer3_conv1")),
     ],
 )
@@ -80,8 +84,11 @@ def test_inference_equals_the_textbook_and_leaves_the_statistics():
     assert_same(one_step(model, model, training=False), one_step(twin, twin, training=False))
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("either_form")
-@pytest.mark.parametrize("memory_efficient", [False, True])
+@pytest.mark.parametrize(
+    "memory_efficient", [pytest.param(False, marks=pytest.mark.exhaustive), True]
+)
 def test_dropout_uses_the_same_masks_backwards(memory_efficient):
     model, _ = block_model(dropout=0.3, memory_efficient=memory_efficient)
     reference, same_block = block_model(dropout=0.3)
@@ -103,12 +110,14 @@ def test_dropout_uses_the_same_masks_backwards(memory_efficient):
     assert not np.allclose(ours["outputs"], model(MAPS, training=True)), "masks must change"
 
 
+@pytest.mark.slow
 def test_xla_compiles_it_to_the_same_result():
     model, _ = block_model()
     twin = dk.to_stock_layers(model)
     assert_same(one_step(model, tf.function(model, jit_compile=True)), one_step(twin, twin))
 
 
+@pytest.mark.slow
 def test_a_second_derivative_equals_the_textbook():
     def penalty_gradient(model):
         maps = tf.constant(MAPS)
@@ -139,3 +148,85 @@ def test_frozen_parts_stay_frozen_after_saving(tmp_path):
     model.save(tmp_path / "block.keras")
     loaded = keras.saving.load_model(tmp_path / "block.keras").get_layer("block")
     assert [layer.name for layer in loaded.layers if not layer.trainable] == ["block_layer2_conv1"]
+
+
+def in_bfloat16(maps):
+    return tf.cast(tf.cast(maps, tf.bfloat16), tf.float32).numpy()
+
+
+@pytest.mark.slow
+def test_the_ops_that_bfloat16_takes_are_exact_in_float32(monkeypatch):
+    """This runs oneDNN's kernels for them on any processor, with no rounding to hide a mistake."""
+    monkeypatch.setattr(kernels, "is_cpu_bfloat16", lambda x: True)
+    monkeypatch.setattr(kernels, "relu_gradient", lambda g, a: g * tf.sign(a))
+    monkeypatch.setattr(DensePass, "_call", lambda self, function, *given: function(*given))
+    model, _ = block_model()
+    twin = dk.to_stock_layers(model)
+    assert_same(one_step(model, model), one_step(twin, twin))
+
+
+# Rounding flips the ReLUs that are nearly zero, which costs PyTorch a tenth of a gradient too.
+# With every ReLU on, only the arithmetic is left, at the worst ratio of beta to gamma.
+@pytest.mark.parametrize(("all_on", "tolerance"), [(True, 0.05), pytest.param(False, 0.15, marks=pytest.mark.slow)])
+def test_bfloat16_gives_the_gradients_and_statistics_of_float32(all_on, tolerance):
+    maps = in_bfloat16(np.random.default_rng(1).normal(1, 2, (8, 14, 14, MAPS.shape[-1])))
+    models = block_model()[0], block_model(dtype="mixed_bfloat16")[0]
+    for weight in (weight for model in models for weight in model.weights):
+        if all_on and weight.name in ("gamma", "beta"):
+            weight.assign(np.full(weight.shape, 0.25 if weight.name == "gamma" else 0.99))
+    exact, rounded = (one_step(model, model, maps=maps) for model in models)
+
+    def error(kind):
+        keys = [key for key in exact if kind in key]
+        ours, truth = (np.concatenate([r[k].ravel() for k in keys]) for r in (rounded, exact))
+        return np.linalg.norm(ours - truth) / np.linalg.norm(truth)
+
+        kind: error(kind)
+        for kind in (
+            "outputs",
+            "moving_mean",
+            "moving_variance",
+            "d_maps",
+            "gamma",
+            "beta",
+            "kernel",
+        )
+    }
+    assert error("outputs") < 0.01
+    assert max(map(error, ("moving_mean", "moving_variance"))) < 0.002
+    assert max(map(error, ("d_maps", "gamma", "beta", "kernel"))) < tolerance
+
+
+def test_the_variance_of_bfloat16_maps_survives_a_large_mean():
+    maps = in_bfloat16(np.random.default_rng(1).normal(30, 1, (4, 20, 20, 8)))
+    mean, variance = kernels.moments(tf.cast(maps, tf.bfloat16))
+    np.testing.assert_allclose(mean, maps.mean((0, 1, 2), np.float64), rtol=1e-5)
+    np.testing.assert_allclose(variance, maps.var((0, 1, 2), np.float64), rtol=1e-3)
+
+
+@pytest.mark.parametrize("training", [True, False])
+def test_bfloat16_maps_stay_bfloat16_on_ops_that_onednn_has(training, monkeypatch):
+    # Without the shared graph, sizes are known, and maps can be told from weights.
+    monkeypatch.setattr(DensePass, "_call", lambda self, function, *given: function(*given))
+    keras.config.set_dtype_policy("mixed_bfloat16")
+    try:
+        model = dk.DenseNet((1, 1), 4, include_top=False, input_shape=(32, 32, 3))
+    finally:
+        keras.config.set_dtype_policy("float32")
+
+    def step(images):
+        with tf.GradientTape() as tape:
+            maps = model(images, training=training)
+        return tape.gradient(maps, model.trainable_weights) if training else maps
+
+    images = tf.TensorSpec((5, 32, 32, 3))
+    ops = tf.function(step, autograph=False).get_concrete_function(images).graph.get_operations()
+    # The rare channels that are summed directly have no known width.
+    maps = [x for op in ops for x in op.outputs if x.shape.rank == 4 and x.shape[0] == 5]
+    assert not [x for x in maps if x.dtype == tf.float32 and x.shape[-1] not in (3, None)]
+
+    heavy = {op.type for op in ops if re.search("Conv|MatMul|Pool|BatchNorm", op.type)}
+    assert heavy >= {"MatMul", "Conv2D", "DepthwiseConv2dNative", "FusedBatchNormV3"}
+    for name in heavy:
+        onednn = get_registered_kernels_for_op(f"_Mkl{'' if name == 'MatMul' else 'Native'}{name}")
+        assert "DT_BFLOAT16" in str(onednn), name

@@ -9,16 +9,11 @@ from densenet_keras.models import open_classifier
 from densenet_keras.models.anatomy import replay
 from densenet_keras.models.dinov2 import DINOv2
 from densenet_keras.models.layers import SelfFolding
+from tests.models.samples import waves
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (3, 28, 42, 3), dtype=np.uint8)
 # From transformers 5.27's Dinov2Model: every 96th of its class token and mean patch, for `waves`.
 RECORDED = [-1.4144, -0.4919, 0.1992, -7.7918, -2.0055, -1.8554, 2.5631, -2.6482]
-
-
-def waves(height, width):
-    rows, columns = np.mgrid[:height, :width]
-    channels = [np.sin(rows / 7), np.cos(columns / 11), np.sin((rows + columns) / 23)]
-    return np.round(127 + 120 * np.stack(channels, axis=-1)).astype(np.float32)[None]
 
 
 def folded(model, dtype=tf.float32):

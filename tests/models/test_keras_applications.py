@@ -22,6 +22,7 @@ def with_own_head(first_step):
     return keras.Model(images, keras.layers.Dense(3, "softmax")(x))
 
 
+@pytest.mark.slow
 def test_a_model_fed_by_preprocess_input_converts_and_exports(tmp_path):
     original = theirs(classes=3)
     expected = original(preprocess_input(PIXELS.astype(np.float32)))

@@ -1,31 +1,27 @@
 import json
 import os
+import re
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import densenet_keras as dk
-from densenet_keras.models import spec_of
+from densenet_keras.models import open_classifier
 from densenet_keras.models.pretrained import imagenet_class_names
+from tests.models.samples import waves
 from tests.support import run_cli
 
-slow = pytest.mark.slow
+exhaustive = pytest.mark.exhaustive
 REFERENCED = [
     "densenet121.tv_in1k",
-    pytest.param("densenet121.ra_in1k", marks=slow),
-    pytest.param("densenet201.tv_in1k", marks=slow),
-    "resnet18.a1_in1k",
-    pytest.param("resnet34.a1_in1k", marks=slow),
-    pytest.param("resnet50.a1_in1k", marks=slow),
+    pytest.param("resnet50.a1_in1k", marks=pytest.mark.slow),
+    pytest.param("densenet121.ra_in1k", marks=exhaustive),
+    pytest.param("densenet201.tv_in1k", marks=exhaustive),
+    pytest.param("resnet18.a1_in1k", marks=exhaustive),
+    pytest.param("resnet34.a1_in1k", marks=exhaustive),
 ]
 RECORDED = json.loads((Path(__file__).parent / "recorded_logits.json").read_text())
-
-
-def synthetic_image():
-    rows, columns = np.mgrid[:224, :224]
-    waves = [np.sin(rows / 7), np.cos(columns / 11), np.sin((rows + columns) / 23)]
-    return np.round(127 + 120 * np.stack(waves, axis=-1)).astype(np.float32)[None]
 
 
 @pytest.fixture(scope="module", params=REFERENCED)
@@ -40,6 +36,7 @@ def test_logits_match_timm(published, shared_data):
     np.testing.assert_allclose(logits, reference[f"{name}/crop_logits"], atol=1e-3)
 
 
+@pytest.mark.slow
 def test_top_classes_match_timm_through_our_preprocessing(published, shared_data):
     name, model = published
     reference = np.load(shared_data / "timm-reference.npz")
@@ -50,19 +47,20 @@ def test_top_classes_match_timm_through_our_preprocessing(published, shared_data
 
 def test_logits_match_those_recorded(published):
     name, model = published
-    np.testing.assert_allclose(model(synthetic_image())[0, ::125], RECORDED[name], atol=1e-3)
+    np.testing.assert_allclose(model(waves(224, 224))[0, ::125], RECORDED[name], atol=1e-3)
 
 
 def test_a_grey_model_sees_what_the_colour_one_sees_in_grey():
     options = {"weights": "imagenet", "include_top": False, "pooling": "avg"}
     grey = dk.create_model("resnet18", input_shape=(224, 224, 1), **options)
     colour = dk.create_model("resnet18", **options)
-    image = synthetic_image()[..., :1]
+    image = waves(224, 224)[..., :1]
     assert np.corrcoef(grey(image)[0], colour(np.tile(image, 3))[0])[0, 1] > 0.95
 
 
 def test_own_classes_get_a_new_head_and_the_whole_image():
-    spec = spec_of(dk.create_model("resnet18", weights="imagenet", classes=["cat", "dog"]))
+    model = dk.create_model("resnet18", weights="imagenet", classes=["cat", "dog"])
+    spec = open_classifier(model).spec
     assert (spec.labels.names, spec.image.crop) == (("cat", "dog"), None)
 
 
@@ -73,15 +71,13 @@ def test_weights_that_do_not_fit_are_refused():
         dk.DenseNet264(weights="imagenet")
 
 
+@pytest.mark.slow
 def test_without_network_or_cache_the_error_says_what_to_download(tmp_path, photos):
     offline = {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path), "KERAS_HOME": str(tmp_path)}
     result = run_cli(
         "train", photos, "--out", tmp_path / "run", "--model", "resnet18", env=os.environ | offline
     )
     assert result.returncode == 1
-    assert (
-        "https://huggingface.co/timm/resnet18.a1_in1k/resolve/main/model.safetensors"
-        in result.stderr
-    )
+    assert re.search(r"co/timm/resnet18\.a1_in1k/resolve/[0-9a-f]{40}/model\.safet", result.stderr)
     assert str(tmp_path / "models/timm/resnet18.a1_in1k/model.safetensors") in result.stderr
     assert "Traceback" not in result.stderr
