@@ -1,15 +1,30 @@
-"""Running one contestant in a process of its own."""
+"""Running one contestant in a process of its own, and naming the machine that ran it."""
 
 import json
 import os
+import platform
+import re
 import subprocess
 import time
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
 
+from densenet_keras.prefetching import CORES
+from densenet_keras.processor import has_bfloat16
+
 HERE = Path(__file__).parent
 PEER_PYTHON = Path(os.environ.get("PEER_PYTHON", HERE.parent / ".venv-peers/bin/python"))
+
+
+def processor() -> str:
+    """What a published figure must name, such as "AMD EPYC, 2 cores, AVX2, no bfloat16"."""
+    info = path.read_text() if (path := Path("/proc/cpuinfo")).exists() else ""
+    name = match[1] if (match := re.search(r"model name\s*: (.*)", info)) else platform.machine()
+    sets = {"avx2": "AVX2", "avx512f": "AVX-512", "avx512_vnni": "VNNI", "amx_tile": "AMX"}
+    present = [title for flag, title in sets.items() if flag in info.split()]
+    bfloat16 = "bfloat16" if has_bfloat16() else "no bfloat16"
+    return ", ".join([name, f"{CORES} cores", *present, bfloat16])
 
 
 def measure(command: list[Any], prints_json: bool = True, **environment: str) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Time one implementation's training step, in a process of its own. See training_step.py.
 
-Usage: step_runner.py IMPLEMENTATION NETWORK SIDE BATCH. It takes a step for each line of input.
+Usage: step_runner.py IMPLEMENTATION PRECISION NETWORK SIDE BATCH. It takes a step for each line
+of input.
 """
 
 import json
@@ -20,7 +21,7 @@ def cifar_shape(network):
     return ((depth - 4) // 6,) * 3, growth_rate
 
 
-def timm_step(network, images, labels, memory_efficient):
+def timm_step(network, images, labels, bfloat16, memory_efficient):
     import timm
     import torch
     from timm.models.densenet import DenseNet
@@ -41,7 +42,8 @@ def timm_step(network, images, labels, memory_efficient):
 
     def step():
         optimizer.zero_grad()
-        loss = torch.nn.functional.cross_entropy(model(images), labels)
+        with torch.autocast(images.device.type, torch.bfloat16, enabled=bfloat16):
+            loss = torch.nn.functional.cross_entropy(model(images), labels)
         loss.backward()
         optimizer.step()
         return loss.item()
@@ -69,10 +71,11 @@ def keras_applications(network, shape):
     return keras.Model(images, keras.layers.Dense(CLASSES, "softmax")(x))
 
 
-def keras_step(network, images, labels, ours, memory_efficient):
+def keras_step(network, images, labels, bfloat16, ours, memory_efficient):
     """The step that `model.fit` runs, with a stock optimiser."""
     import keras
 
+    keras.config.set_dtype_policy("mixed_bfloat16" if bfloat16 else "float32")
     shape = images.shape[1:]
     if ours:
         import densenet_keras as dk
@@ -89,24 +92,25 @@ def resident_bytes():
     return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
 
 
-def main(implementation, network, side, batch):
+def main(implementation, precision, network, side, batch):
     random = np.random.default_rng(0)
     images = random.uniform(0, 255, (batch, side, side, 3)).astype(np.float32)
     labels = random.integers(0, CLASSES, batch)
     memory_efficient = {"memory": True, "keeping": False}.get(implementation.partition("-")[2])
+    given = network, images, labels, precision == "bfloat16"
     if implementation.startswith("timm"):
-        step = timm_step(network, images, labels, bool(memory_efficient))
+        step = timm_step(*given, bool(memory_efficient))
     else:
-        step = keras_step(network, images, labels, "ours" in implementation, memory_efficient)
+        step = keras_step(*given, "ours" in implementation, memory_efficient)
 
     before = resident_bytes()
     for _ in sys.stdin:
-        started = time.perf_counter()
+        started, cpu_started = time.perf_counter(), time.process_time()
         assert np.isfinite(step())
-        seconds = time.perf_counter() - started
+        spent = {"seconds": time.perf_counter() - started, "cpu": time.process_time() - cpu_started}
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
-        print(json.dumps({"seconds": seconds, "gb": (peak - before) / 1e9}), flush=True)
+        print(json.dumps({**spent, "gb": (peak - before) / 1e9}), flush=True)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:3], *map(int, sys.argv[3:]))
+    main(*sys.argv[1:4], *map(int, sys.argv[4:]))

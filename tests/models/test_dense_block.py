@@ -167,7 +167,9 @@ def test_the_ops_that_bfloat16_takes_are_exact_in_float32(monkeypatch):
 
 # Rounding flips the ReLUs that are nearly zero, which costs PyTorch a tenth of a gradient too.
 # With every ReLU on, only the arithmetic is left, at the worst ratio of beta to gamma.
-@pytest.mark.parametrize(("all_on", "tolerance"), [(True, 0.05), pytest.param(False, 0.15, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    ("all_on", "tolerance"), [(True, 0.05), pytest.param(False, 0.15, marks=pytest.mark.slow)]
+)
 def test_bfloat16_gives_the_gradients_and_statistics_of_float32(all_on, tolerance):
     maps = in_bfloat16(np.random.default_rng(1).normal(1, 2, (8, 14, 14, MAPS.shape[-1])))
     models = block_model()[0], block_model(dtype="mixed_bfloat16")[0]
@@ -181,17 +183,6 @@ def test_bfloat16_gives_the_gradients_and_statistics_of_float32(all_on, toleranc
         ours, truth = (np.concatenate([r[k].ravel() for k in keys]) for r in (rounded, exact))
         return np.linalg.norm(ours - truth) / np.linalg.norm(truth)
 
-        kind: error(kind)
-        for kind in (
-            "outputs",
-            "moving_mean",
-            "moving_variance",
-            "d_maps",
-            "gamma",
-            "beta",
-            "kernel",
-        )
-    }
     assert error("outputs") < 0.01
     assert max(map(error, ("moving_mean", "moving_variance"))) < 0.002
     assert max(map(error, ("d_maps", "gamma", "beta", "kernel"))) < tolerance
