@@ -34,8 +34,10 @@ def rescale_colour_key(image: Image.Image, stored_mode: str) -> None:
 
 def stretched(values: np.ndarray) -> np.ndarray:
     """Grey values with no agreed range as bytes, from lowest to highest, as viewers show them."""
-    values = np.nan_to_num(values.astype(np.float32), posinf=0, neginf=0)
-    return ((values - values.min()) * (255 / (np.ptp(values) or 1))).round().astype(np.uint8)
+    values = np.nan_to_num(values.astype(np.float32), copy=False, posinf=0, neginf=0)
+    values -= values.min()
+    values *= 255 / (values.max() or 1)
+    return values.round(out=values).astype(np.uint8)
 
 
 def from_array(array: np.ndarray) -> Image.Image:

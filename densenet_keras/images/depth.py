@@ -52,7 +52,8 @@ def deep_samples(image: Image.Image) -> np.ndarray:
         samples = _decoded_as("RGBA", image).view(">u2").astype(np.uint16)
     else:
         low = _decoded_as(_DEEP_COLOUR[stored_mode(image)], image)
-        samples = np.asarray(image).astype(np.uint16) << 8 | low
+        samples = np.left_shift(np.asarray(image), 8, dtype=np.uint16)
+        samples |= low
     if "transparency" not in image.info:
         return samples
     is_opaque = (samples != image.info["transparency"]).any(axis=-1, keepdims=True)
@@ -75,10 +76,10 @@ def colour_channels(samples: np.ndarray) -> np.ndarray:
 
 def shown(samples: np.ndarray, white: int | None) -> Image.Image:
     """Deep samples as an 8-bit picture. Alpha always spans the full range."""
-    colours = colour_channels(samples)
-    levels = np.minimum(to_eight_bits(np.arange(FULL_RANGE + 1), white), 255).astype(np.uint8)
-    alpha = (samples[..., colours.shape[-1] :] >> 8).astype(np.uint8)
-    pixels = np.concatenate([levels[colours], alpha], axis=-1)
+    colours, pixels = colour_channels(samples).shape[-1], np.empty(samples.shape, np.uint8)
+    for channel in range(samples.shape[-1]):
+        levels = to_eight_bits(np.arange(FULL_RANGE + 1), white if channel < colours else None)
+        pixels[..., channel] = levels.clip(max=255).astype(np.uint8)[samples[..., channel]]
     return Image.fromarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels)
 
 

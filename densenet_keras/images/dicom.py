@@ -69,7 +69,7 @@ def picture_in(file: BinaryIO) -> Image.Image:
         return Image.fromarray(_to_bytes(colours, 8 * colours.itemsize))
     if samples.ndim == 3:
         return Image.fromarray(_to_bytes(samples, dataset.BitsStored))
-    grey = _windowed(samples, dataset)
+    grey = _shades(samples, dataset)
     is_negative = (
         dataset.PhotometricInterpretation == "MONOCHROME1"
         or dataset.get("PresentationLUTShape") == "INVERSE"
@@ -111,9 +111,12 @@ def _first_frame(dataset: "Dataset") -> np.ndarray:
             f"The DICOM file is compressed as {syntax.name}, which pydicom cannot read. Export "
             "it uncompressed."
         ) from None
-    # Pillow is pydicom's decoder for this syntax, but reads only its 8-bit files.
-    is_beyond_pillow = syntax == uid.JPEGExtended12Bit and dataset.BitsStored > 8
-    if not decoder.is_available or (is_beyond_pillow and decoder.available_plugins == ("pillow",)):
+    try:
+        return pixels.pixel_array(dataset, index=0)
+    except RuntimeError as error:
+        # Pillow reads only the commoner kinds of JPEG and JPEG 2000.
+        if not syntax.is_compressed or set(decoder.available_plugins) - {"pillow"}:
+            raise
         if syntax in uid.JPEGLSTransferSyntaxes:
             package = "pyjpegls"
         elif syntax in uid.JPEG2000TransferSyntaxes:
@@ -121,10 +124,20 @@ def _first_frame(dataset: "Dataset") -> np.ndarray:
         else:
             package = "pylibjpeg pylibjpeg-libjpeg"
         raise ImageError(
-            f"The DICOM file is compressed as {syntax.name}, which needs another package. Run: "
-            f"pip install {package}"
-        )
-    return pixels.pixel_array(dataset, index=0)
+            f"The DICOM file is compressed as {syntax.name}, and no installed package can decode "
+            f"it. Run: pip install {package}"
+        ) from error
+
+
+def _shades(samples: np.ndarray, dataset: "Dataset") -> np.ndarray:
+    """Window each distinct sample once, which spares an X-ray several copies in float64."""
+    if samples.itemsize != 2:
+        return _windowed(samples, dataset)
+    codes, occurs, table = samples.view(np.uint16), np.zeros(2**16, bool), np.zeros(2**16, np.uint8)
+    occurs[codes] = True
+    distinct = np.flatnonzero(occurs).astype(np.uint16).view(samples.dtype)
+    table[occurs] = _windowed(distinct, dataset)
+    return table[codes]
 
 
 def _windowed(samples: np.ndarray, dataset: "Dataset") -> np.ndarray:

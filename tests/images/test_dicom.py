@@ -99,6 +99,7 @@ def test_each_file_that_pydicom_ships_is_read_or_refused_with_a_reason():
         ("MR_small_jpeg_ls_lossless", "JPEG-LS.*pip install pyjpegls"),
         ("SC_rgb_jpeg_gdcm", "JPEG Lossless.*pip install pylibjpeg pylibjpeg-libjpeg"),
         ("JPGExtended", "JPEG Extended.*pip install pylibjpeg pylibjpeg-libjpeg"),
+        ("GDCMJ2K_TextGBR", "JPEG 2000.*pip install pylibjpeg pylibjpeg-openjpeg"),
         ("rtplan", "holds no image"),
         ("MR_truncated", "truncated"),
     ],
