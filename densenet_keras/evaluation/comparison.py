@@ -116,12 +116,11 @@ class Comparison(Displayed):
         remarks.append(
             f"Images that got better: {self.better:,}. Worse: {len(self.worse):,}{shown}."
         )
-        for name, result in (("old", self.old), ("new", self.new)):
-            if result.maybe_learned:
-                remarks.append(
-                    f"The {name} model does not say which images it learned. If it learned "
-                    "some of these, they favour it. For TF Serving, give its export folder instead."
-                )
+        if silent := [name for name in ("old", "new") if getattr(self, name).maybe_learned]:
+            remarks.append(
+                f"Nothing says which images the {' or the '.join(silent)} model learned. Any among "
+                "these favour that model. For TF Serving, give its export folder instead."
+            )
         if self.new.tuned_share:
             remarks.append(
                 f"{self.new.tuned_share:.0%} of these images are validation images, which favour "
