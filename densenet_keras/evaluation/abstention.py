@@ -100,30 +100,30 @@ class Cuts:
 
     def _refusal(self, precision: float) -> str:
         images, independent = int(self.answered[-1]), float(self.least_sizes.max())
-        fewest = _flawless_run(precision, _RISK)
         grouped = f", worth {independent:,.0f} as they come in groups," * (independent < images)
-        needed = ceil(fewest * images / independent)
-        message = (
+        sentences = [
             f"{images:,} held-out images{grouped} cannot show that answers are right "
-            f"{precision * 100:g}% of the time. That takes at least {needed:,} "
-            "such images, if the model is sure and right about every one"
-        )
-        # The surest few are no guide to a larger sample.
-        telling = self.answered >= images / 4
-        for growth in np.geomspace(1.25, 1e4, 60):
-            bounds = lower_bound(self.precisions, self.sizes * growth, _RISK / _STARTS)
-            if (bounds[telling] >= precision).any():
-                message += f", and about {ceil(images * growth):,} for a model like this one"
-                break
-        else:
-            best = self.precisions[telling].max()
-            message += (
-                f", but even this model's surer answers are right only {best:.1%} of the time"
-            )
+            f"{precision * 100:g}% of the time."
+        ]
+        if independent < (fewest := _flawless_run(precision, _RISK)):
+            needed = ceil(fewest * images / independent)
+            sentences.append(f"Even a flawless model needs at least {needed:,} such images.")
+        if self.precisions[-1] < 1:
+            sentences.append(self._outlook(precision))
         lower = (p for p in (0.999, 0.99, 0.98, 0.95, 0.9, 0.8) if p < precision)
         possible = next((p for p in lower if self._loosest_assured(p) is not None), None)
         remedy = f"--target-precision {possible}" if possible else "a lower --target-precision"
-        return f"{message}. Train with more images, or ask for {remedy}."
+        return " ".join([*sentences, f"Train with more images, or ask for {remedy}."])
+
+    def _outlook(self, precision: float) -> str:
+        """How many images would be enough, if they fared as these did."""
+        images = int(self.answered[-1])
+        telling = self.answered >= images / 4  # The surest few are no guide to a larger sample.
+        precisions, sizes = self.precisions[telling], self.sizes[telling]
+        for growth in np.geomspace(1.25, 1e4, 60):
+            if (lower_bound(precisions, sizes * growth, _RISK / _STARTS) >= precision).any():
+                return f"A model like this one needs about {ceil(images * growth):,}."
+        return f"This model's surer answers are right only {precisions.max():.1%} of the time."
 
 
 def _flawless_run(precision: float, risk: float) -> int:

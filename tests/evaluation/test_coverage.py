@@ -147,6 +147,8 @@ def test_a_refusal_says_how_many_images_it_takes():
         unsure_cut(confidence[:290], flawless[:290], 0.99, np.arange(290) // 2)
     with pytest.raises(InputError, match=r"right only 8\d\.\d% of the time"):
         unsure_cut(confidence, np.arange(299) % 5 > 0, 0.9)
+    with pytest.raises(InputError, match=r"like this one needs about \d,\d{3}\."):
+        unsure_cut(confidence, np.arange(299) % 12 > 0, 0.9)
     with pytest.raises(InputError, match="between 0 and 1"):
         unsure_cut(confidence, flawless, 99)
 
