@@ -19,10 +19,18 @@ def serve(
     host: Annotated[str, option("Where to listen; 0.0.0.0 opens it to the network.")] = "127.0.0.1",
     rest_port: Annotated[int, option("0 picks a free port.", min=0, max=65535)] = 8501,
     grpc_port: Annotated[int, option("0 picks a free port.", min=0, max=65535)] = 8500,
+    precision: Annotated[
+        str, option("float32, or bfloat16: faster, where the processor has it.")
+    ] = "float32",
 ) -> None:
     """Answer TF Serving's REST and gRPC calls, until stopped."""
     with dk.Server(
-        directory, name=name, host=host, rest_port=rest_port, grpc_port=grpc_port
+        directory,
+        name=name,
+        host=host,
+        rest_port=rest_port,
+        grpc_port=grpc_port,
+        precision=precision,
     ) as server:
         print(
             f"Page: {server.page_url}\nREST: {server.rest_url}\ngRPC: {server.grpc_url}", flush=True

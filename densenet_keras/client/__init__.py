@@ -1,6 +1,5 @@
 """A client for TF Serving and for the embedded server. It never imports TensorFlow."""
 
-from densenet_keras.client.address import is_url
 from densenet_keras.client.remote_model import Client
 
-__all__ = ["Client", "is_url"]
+__all__ = ["Client"]

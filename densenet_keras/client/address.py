@@ -59,7 +59,3 @@ class Address:
     def at_version(self, version: int | None) -> "Address":
         """The same model, pinned to a version if one is given."""
         return self if version is None else self.parse(f"{self.model_url}/versions/{version}")
-
-
-def is_url(text: object) -> bool:
-    return isinstance(text, str) and bool(re.match(r"[A-Za-z][A-Za-z0-9+]+://", text))

@@ -16,6 +16,7 @@ from densenet_keras.client.transport import Refused, Transport, Unavailable
 from densenet_keras.errors import ImageError, InputError
 from densenet_keras.images import MAX_IMAGES_PER_REQUEST, ImageSource, servable_bytes
 from densenet_keras.images.answering import predictions_for
+from densenet_keras.predictions import Predictions
 from densenet_keras.prefetching import prefetched
 from densenet_keras.spec import Answer, LabelSpec, ModelSpec, Prediction
 
@@ -64,12 +65,12 @@ class Client:
             address, timeout, _checked(headers or {}), None if ca_file is None else Path(ca_file)
         )
 
-    def predict(self, images: Any, top: int | None = None) -> list[Prediction]:
+    def predict(self, images: Any, top: int | None = None) -> Predictions:
         """A prediction for each image in files, folders or arrays, in order.
 
         A bad image gets a prediction with an `error`, and does not stop the others.
         """
-        return list(self.stream(images, top))
+        return Predictions(self.stream(images, top))
 
     def stream(self, images: Any, top: int | None = None) -> Iterator[Prediction]:
         """Like `predict`, but holds only a few batches at a time."""

@@ -6,21 +6,17 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
-from google.protobuf.message import DecodeError
 from PIL import Image
 from tensorflow.core.example.example_pb2 import Example
 
 from densenet_keras.errors import ImageError, InputError
 from densenet_keras.images import (
-    MAX_REQUEST_PIXELS,
     geometry,
-    read_header,
     read_pixels,
     upright_size,
 )
-from densenet_keras.images.header import REFUSALS, Header
-from densenet_keras.images.limits import TOO_MANY_PIXELS
 from densenet_keras.inference.runtime import IMAGE_FEATURE, Runtime
+from densenet_keras.inference.runtime.decoding import checked_headers, file_in
 from densenet_keras.server import limits
 from densenet_keras.server.faults import Fault, check_batch_size
 from densenet_keras.server.memory import trim_heap
@@ -45,7 +41,7 @@ def run_in_parts(
     if key == "images":
         parts = np.split(given, range(limits.PART_IMAGES, len(given), limits.PART_IMAGES))
     elif key == "inputs":
-        groups = _file_parts([_file_in(example) for example in given], runtime.spec.image, queue)
+        groups = _file_parts([file_in(example) for example in given], runtime.spec.image, queue)
         parts = (np.array([_example_of(file) for file in files], object) for files in groups)
     else:
         parts = (np.array(files, object) for files in _file_parts(given, runtime.spec.image, queue))
@@ -71,7 +67,9 @@ def _file_parts(
 ) -> Iterator[list[bytes]]:
     part: list[bytes] = []
     part_pixels = 0
-    for position, (file, header) in enumerate(zip(files, _accepted_headers(files), strict=True)):
+    # The graph would refuse the same files, but only on reaching their part.
+    headers = checked_headers(files)
+    for position, (file, header) in enumerate(zip(files, headers, strict=True)):
         pixels = header.height * header.width
         if pixels > (limits.PART_PIXELS if header.is_jpeg else _MOST_PIXELS_FOR_GRAPH):
             try:
@@ -84,19 +82,6 @@ def _file_parts(
         part.append(file)
         part_pixels += pixels
     yield part
-
-
-def _accepted_headers(files: Sequence[bytes] | np.ndarray) -> list[Header]:
-    """The graph would refuse the same files, but only on reaching their part."""
-    headers = []
-    for position, file in enumerate(files):
-        headers.append(header := read_header(file))
-        if header.refusal:
-            reason = list(REFUSALS.values())[header.refusal]
-            raise Fault(f"Image {position}: {reason}")
-    if sum(header.height * header.width for header in headers) > MAX_REQUEST_PIXELS:
-        raise Fault(TOO_MANY_PIXELS)
-    return headers
 
 
 def decode_in_turn(file: bytes, spec: ImageSpec, queue: WorkQueue) -> Image.Image:
@@ -120,14 +105,6 @@ def shrunk(file: bytes, spec: ImageSpec, queue: WorkQueue) -> bytes:
     canvas.paste(fitted, (placed.left, placed.top))
     canvas.save(encoded, "BMP")
     return encoded.getvalue()
-
-
-def _file_in(example: bytes) -> bytes:
-    try:
-        [file] = Example.FromString(example).features.feature[IMAGE_FEATURE].bytes_list.value
-    except (DecodeError, ValueError):
-        raise Fault(f"Each example must hold one file, in the feature {IMAGE_FEATURE}.") from None
-    return file
 
 
 def _example_of(file: bytes) -> bytes:

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Self
 
 from densenet_keras.errors import InputError
+from densenet_keras.inference.runtime import require_precision
 from densenet_keras.locations import require_versions
 from densenet_keras.server.memory import trimming_heap
 from densenet_keras.server.version_watcher import VersionWatcher
@@ -23,6 +24,7 @@ class Server:
     """Serves an export over TF Serving's REST and gRPC protocols, from background threads.
 
     `directory` is what `export` wrote; new versions are picked up. Port 0 picks a free port.
+    `precision="bfloat16"` is faster on a processor that has it, and changes the scores slightly.
 
         with Server("models/photos") as server:
             print(Client(server.rest_url).predict(["leaf.jpg"]))
@@ -36,18 +38,21 @@ class Server:
         host: str = "127.0.0.1",
         rest_port: int = 8501,
         grpc_port: int = 8500,
+        precision: str = "float32",
     ) -> None:
         if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]*", name):
             raise InputError(
                 f"The model name {name!r} does not fit in a URL. "
                 "Start with a letter or digit, and use only those, '_', '-' and '.'."
             )
+        require_precision(precision)
         require_versions(directory)
         self.directory = Path(directory).absolute()
         self.name = name
         self.host = host
         self.rest_port = rest_port
         self.grpc_port = grpc_port
+        self.precision = precision
         self._running: ExitStack | None = None
         self._stopped = threading.Event()
         self._stop_lock = threading.Lock()
@@ -85,7 +90,7 @@ class Server:
         from densenet_keras.server.service import ModelService
 
         with ExitStack() as running:
-            versions = VersionWatcher(self.directory)
+            versions = VersionWatcher(self.directory, self.precision)
             running.callback(versions.close)
             queue = WorkQueue()
             running.callback(queue.close)

@@ -43,7 +43,8 @@ class VersionWatcher:
 
     current: LoadedVersion
 
-    def __init__(self, base: Path) -> None:
+    def __init__(self, base: Path, precision: str) -> None:
+        self._precision = precision
         self._base = base
         # Versions that no longer serve, with the reason for those that failed.
         self.ended: dict[int, str | None] = {}
@@ -95,7 +96,7 @@ class VersionWatcher:
             if self._broken.get(number) == stamp:
                 continue
             try:
-                runtime = open_runtime(folder)
+                runtime = open_runtime(folder, precision=self._precision)
                 spec = runtime.spec if (folder / SPEC_FILE).is_file() else None
                 loaded = LoadedVersion(number, runtime, stamp, spec)
                 _warm_up(loaded.runtime)

@@ -17,7 +17,9 @@ from densenet_keras.errors import ImageError, ServerError
 from densenet_keras.images import read_pixels
 from densenet_keras.models import open_classifier
 from densenet_keras.server import limits
+from tests.formats.support import UNFAMILIAR, familiar_with_photos, probes
 from tests.serving.support import CLASSES, Endpoint, local_server, photo, stand_in, tool
+from tests.support import tiny_model
 
 protocols = pytest.mark.parametrize("protocol", ["rest_url", "grpc_url"])
 
@@ -78,6 +80,15 @@ def test_unfamiliar_and_unsure_are_passed_on_and_counted(tagger_server, protocol
     assert [prediction.unfamiliar for prediction in predictions] == [False, True, True, False]
     assert [prediction.unsure for prediction in predictions] == [False, False, False, True]
     assert (counts() - before).tolist() == [4, 2, 1]
+
+
+@pytest.mark.slow
+def test_real_model_says_what_is_unfamiliar_through_the_server(tmp_path):
+    dk.export(familiar_with_photos(tiny_model()), tmp_path)
+    with local_server(tmp_path) as server:
+        for url in (server.rest_url, server.grpc_url):
+            assert [one.unfamiliar for one in dk.Client(url).predict(probes())] == UNFAMILIAR
+        assert Endpoint.of(server).metric("densenet_keras_unfamiliar_images_total{") == 6
 
 
 @protocols

@@ -13,6 +13,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import densenet_keras as dk
+from densenet_keras import processor
+from densenet_keras.inference.runtime import open_runtime
 from densenet_keras.server import limits
 from tests.serving.support import QUEUED, Endpoint, local_server, serve_command, wait_until
 
@@ -102,11 +104,32 @@ def test_port_of_another_server_is_refused(toy, toy_dir, port):
 
 @pytest.mark.parametrize(
     ("options", "words"),
-    [({"name": "a/b"}, "model name"), ({"rest_port": 70_000}, "65535"), ({"host": ""}, "host")],
+    [
+        ({"name": "a/b"}, "model name"),
+        ({"rest_port": 70_000}, "65535"),
+        ({"host": ""}, "host"),
+        ({"precision": "half"}, "float32 or bfloat16"),
+    ],
 )
 def test_bad_options(toy_dir, options, words):
     with pytest.raises(dk.InputError, match=words):
         local_server(toy_dir, **options).start()
+
+
+def test_bfloat16_is_served_only_where_the_processor_has_it(toy_dir, monkeypatch):
+    monkeypatch.setattr(processor, "has_bfloat16", lambda: False)
+    with pytest.raises(dk.InputError, match="no bfloat16"):
+        local_server(toy_dir, precision="bfloat16")
+    monkeypatch.setattr(processor, "has_bfloat16", lambda: True)
+    asked = []
+
+    def open_in_float32(folder, precision):  # This processor may really lack it.
+        asked.append(precision)
+        return open_runtime(folder)
+
+    monkeypatch.setattr("densenet_keras.server.version_watcher.open_runtime", open_in_float32)
+    with local_server(toy_dir, precision="bfloat16"):
+        assert asked == ["bfloat16"]
 
 
 def test_mistakes_are_reported_before_tensorflow_is_imported(toy, toy_dir):
