@@ -86,7 +86,7 @@ def split_named(name: str) -> str | None:
 
 def class_name(label: object) -> str:
     """A label as text. macOS stores accents apart from their letters, and Linux together."""
-    return unicodedata.normalize("NFC", str(label)).strip()
+    return unicodedata.normalize("NFC", str(label)).replace("\0", "").strip()
 
 
 def natural_order(names: Iterable[str]) -> list[str]:

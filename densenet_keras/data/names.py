@@ -38,7 +38,8 @@ _GLUED_SPLIT = re.compile(
 @lru_cache(4096)
 def words_of(name: str) -> tuple[str, ...]:
     """The words of "seg_train2", "PublicTest" or "trainset", in lower case and without digits."""
-    spaced = re.sub(r"[\W\d_]+", " ", _CAMEL_JOINT.sub(" ", name).casefold())
+    plain = unicodedata.normalize("NFKC", name)
+    spaced = re.sub(r"[\W\d_]+", " ", _CAMEL_JOINT.sub(" ", plain).casefold())
     return tuple(_GLUED_SPLIT.sub(r"\1 \2", spaced).split())
 
 

@@ -6,10 +6,13 @@ import shutil
 from collections import Counter
 
 import numpy as np
+import pydicom.examples
 import pytest
 from PIL import Image
 
 from densenet_keras.data import load_dataset
+from densenet_keras.data.options import DataOptions
+from densenet_keras.data.sources.folders import read_unlabelled
 from densenet_keras.errors import InputError
 from tests.data.layouts import kinds, noise, write_images
 
@@ -260,6 +263,46 @@ def test_rows_that_name_folders(images, table):
     images("train/0{i}/FLAIR/1.png", "train/0{i}/T1/1.png")
     table("train_labels.csv", "Scan21ID,methylated", "0{i},{odd}")
     assert read("train_labels.csv") == "train: 6 0, 6 1; 6 groups"
+
+
+def test_numbered_folders_are_not_taken_for_classes_beside_their_table(images, table):
+    images("train/0{i}/1.png", "train/0{i}/2.png")
+    table("train_labels.csv", "id,label", "0{i},{label}")
+    with pytest.raises(InputError, match=r"train_labels\.csv"):
+        load_dataset("train")
+    assert read("train", label_column="label") == "train: 6 fern, 6 moss; 6 groups"
+
+
+def test_two_stray_folders_do_not_outweigh_the_table_of_the_loose_images(images, table):
+    images("{i}.png")
+    images("blurred/x{i}.png", "dark/y{i}.png", labels="a")
+    table("labels.csv", "file,label", "{i}.png,{label}")
+    with pytest.raises(InputError, match=r"labels\.csv"):
+        load_dataset(".")
+
+
+def test_placeholders_do_not_label_the_test_images_of_class_folders(images, table):
+    images("train/{label}/{i}.png", "test/t{i}.png")
+    table("test.csv", "file,label", "t{i}.png,moss")
+    assert read() == EVEN
+
+
+def test_the_dicom_patient_is_the_group_before_a_study_column(here, table):
+    for i in range(6):
+        scan = pydicom.examples.ct
+        scan.PatientID = f"SECRET{i // 3}"
+        scan.save_as(here / f"IM{i}")
+    table("labels.csv", "file,label,study_id", "IM{i},{label},{label}{half}")
+    assert read() == f"{EVEN}; 2 groups"
+    assert "secret" not in json.dumps(load_dataset(".").report()).lower()
+    assert read(group_column="none") == EVEN
+
+
+def test_photos_without_labels_are_listed_with_their_groups(images, masks, here):
+    images("a/b/patient{i}_1.png", "patient{i}_2.png", "old/{i}.png")
+    masks("patient{i}_2_mask.png")
+    examples = read_unlabelled(here, DataOptions(exclude="old"))
+    assert Counter(example.group for example in examples) == {f"patient{i}": 2 for i in range(6)}
 
 
 def test_labels_in_file_names(images):

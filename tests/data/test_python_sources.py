@@ -36,7 +36,7 @@ def test_array_labels(labels, given, classes, expected):
 
 def test_arrays_by_split_are_not_copied():
     data = load_dataset({"train": (IMAGES[:2], [0, 1]), "val": (IMAGES[2:, ..., 0], [1])})
-    data.check(OWN_SIZE)
+    data = data.prepare(OWN_SIZE, hold_out=False)
     assert data.validation.names == ["validation image 0"]
     assert np.shares_memory(data.train.source(1), IMAGES)
     assert np.array_equal(data.train.pixels([1, 0]), IMAGES[[1, 0]])
@@ -58,7 +58,7 @@ def test_arrays_by_split_are_not_copied():
 )
 def test_refusals(source, options, message):
     with pytest.raises(InputError, match=message):
-        load_dataset(source, **options).check()
+        load_dataset(source, **options).prepare(hold_out=False)
 
 
 @pytest.mark.parametrize(
@@ -73,7 +73,7 @@ def test_refusals(source, options, message):
 def test_tf_data(change):
     pairs = tf.data.Dataset.from_tensor_slices((IMAGES, [1, 0, 1]))
     data = load_dataset(change(pairs), class_names=["cat", "dog"])
-    data.check(OWN_SIZE)
+    data = data.prepare(OWN_SIZE, hold_out=False)
     assert data.train.labels.tolist() == [1, 0, 1]
     assert np.array_equal(data.train.pixels(range(3)), IMAGES)
 
@@ -127,7 +127,7 @@ def test_tfds(tmp_path, file_format):
     )
     data = load_dataset("tfds:noise_squares", root=tmp_path, group_column="seed")
     assert kinds(data) == [("extra", "unused_split"), ("test", "unlabelled")]
-    data.check(OWN_SIZE)
+    data = data.prepare(OWN_SIZE, hold_out=False)
     seeds = [int(group) for group in data.train.groups]
     assert (data.class_names, len(data.validation), len(data.test)) == (["odd", "even"], 2, 0)
     assert sorted(seeds) == list(range(12))

@@ -66,6 +66,7 @@ def labels_of(data, root):
         ("file,sick\n1.png,x\n2.png,", ["1", "0"]),
         ("file,mood\n1.png,-1\n2.png,0\n3.png,1", ["-1", "0", "1"]),
         ("file,a,b\n1.png,1,-1\n2.png,1,1\n3.png,-1,-1", ["a", "a+b", ""]),
+        ("file,a,b\n1.png,1e0,\N{MINUS SIGN}1.0\n2.png,+1,1\n3.png,(1.00),1", ["a", "a+b", "b"]),
         ("file,is_valid\n1.png,0\n2.png,1", ["0", "1"]),
         ("file,cat,train,bus\n1.png,1,1,0\n2.png,0,0,1", ["cat+train", "bus"]),
         ("file,cat,person\n1.png,1,1\n2.png,0,1\n3.png,1,0", ["cat+person", "person", "cat"]),
@@ -190,6 +191,8 @@ def test_two_readings_are_settled_by_the_option_named(root, text, message, optio
     ("text", "options", "message"),
     [
         ("", {}, "is empty"),
+        ("file,label", {}, "no rows below its header"),
+        ("file,split\n1.png,train\n2.png,test", {}, "no column that looks like labels"),
         ("file\n1.png\n2.png", {}, "no column of labels"),
         ("file,label\nx.png,a\ny.png,b", {}, "No column.*--root"),
         ("file,label\n1.png,a\n2.png,b", {"group_column": "who"}, 'no column called "who"'),

@@ -185,7 +185,7 @@ class _Reader:
                 f"{some_of(bare, 3)} none. Give every class the same, give one of the folders as "
                 f"the data, or pass --exclude '{bare[0]}'."
             )
-        deeper = Counter(path[0] for path in self.files if len(path) > 2 and _is_word(path[2]))
+        deeper = Counter(path[0] for path in self.files if len(path) > 2 and has_own_name(path[2]))
         if deeper and max(deeper.values()) > 2:
             raise InputError(
                 f"{some_of(self.inside, 3)} in {self.root} each look like a data set, with splits "
@@ -206,13 +206,17 @@ class _Reader:
         tops, shared = list(self.inside), self._shared_inner()
         if not shared or _are_parts(shared) or all(map(is_storage, shared)):
             return
-        is_worded = all(map(_is_word, shared))
+        is_worded = all(map(has_own_name, shared))
         stems = Counter(stem_of(file) for own in self.files.values() for file in own)
         repeated = sum(count for stem, count in stems.items() if count > 1 and len(stem) > 12)
         if (
             any(map(is_storage, tops))
-            or (len(tops) > len(shared) and not any(map(_is_word, tops)) and shared == ["0", "1"])
-            or (is_worded and not any(map(_is_word, tops)) and len(tops) > len(shared))
+            or (
+                len(tops) > len(shared)
+                and not any(map(has_own_name, tops))
+                and shared == ["0", "1"]
+            )
+            or (is_worded and not any(map(has_own_name, tops)) and len(tops) > len(shared))
             or (is_worded and len(shared) > max(len(tops), _MANY_INNER_FOLDERS - 1))
             or 2 * repeated > stems.total()
         ):
@@ -240,9 +244,9 @@ def _plain_split(name: str) -> str | None:
     return split_in(name) if is_storage(name) else None
 
 
-def _is_word(name: str) -> bool:
+def has_own_name(name: str) -> bool:
     """Whether a folder has a name of its own, and not a number, a date or a storage word."""
-    return not re.search(r"\d$", name) and not is_storage(name)
+    return len(name) > 1 and not re.search(r"\d$", name) and not is_storage(name)
 
 
 def _are_parts(names: Collection[str]) -> bool:

@@ -54,7 +54,7 @@ def _in_mask_folders(files: Sequence[str]) -> list[str]:
     inside = defaultdict(list)
     for file in files:
         inside[folder_of(file)].append(file)
-    masks = defaultdict(list)
+    masks: dict[tuple[str, ...], list[str]] = defaultdict(list)
     for folder, own in inside.items():
         if (depth := _depth_of_masks(shape_of(folder))) is not None:
             masks[tuple(folder.split("/")[:depth])] += own

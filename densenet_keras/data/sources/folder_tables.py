@@ -1,6 +1,7 @@
 """Find the tables that come with a folder of images, and tell what each is for."""
 
 import os
+import posixpath
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -18,7 +19,7 @@ from densenet_keras.data.tables.table import Table
 from densenet_keras.errors import InputError
 
 # Such tables name the images, but hold guesses or placeholders.
-_NOT_TRUTH = vocabulary("submission prediction pred result readme license licence")
+_NOT_TRUTH = vocabulary("submission template prediction pred result readme license licence")
 _GUESS_TITLES = vocabulary("predicted prediction probability")
 _DEEPEST = 4
 # More than this many in one folder are classes or patients, or a text file for each image.
@@ -49,7 +50,10 @@ def tables_beside(tree: Tree, options: DataOptions) -> list[Table]:
         path for path in _table_files(parent, 0) if not split or split_in(path.stem) in allowed
     ]
     found = _opened(paths, tree, options, is_strict=False)
-    about = [table for table in found.tables if 2 * len(set(table.files)) > len(tree.images)]
+    half = len(tree.images) / 2
+    about = [t for t in found.tables if len(t.files) > min(half, len(t.problems))]
+    if len({file for table in about for file in table.files}) <= half:
+        return []
     # Rows without a file here are about other folders.
     return [replace(table, problems=[]) for table in about]
 
@@ -84,6 +88,12 @@ def _opened(
             if not is_large or names_images(read_sheets(path, _ROWS_GLANCED_AT), finder):
                 base, sheets = relative.rpartition("/")[0], read_sheets(path)
                 table = open_table(str(path), sheets, finder, options.image_column, base)
+                # Tables and folders are matched by path, so each file must be spelled one way.
+                table.files = [
+                    file if file in table.held else posixpath.normpath(tree.below(file))
+                    for file in table.files
+                ]
+                table.split = split_in(path.stem if splits_in(path.stem) else base.split("/")[-1])
                 if not _holds_guesses(table):
                     found.tables.append(table)
         except NamesNoImage:
@@ -101,20 +111,12 @@ def _holds_guesses(table: Table) -> bool:
     return any(_GUESS_TITLES.intersection(c.words) or c.word == "score1" for c in table.columns)
 
 
-def split_of(table: Table) -> str | None:
-    """The split that a table, or else its folder, is named after."""
-    path = Path(table.name)
-    return split_in(path.stem) or (split_in(path.parent.name) if not splits_in(path.stem) else None)
-
-
 def labelling_tables(tables: Sequence[Table], options: DataOptions) -> list[Table]:
     """The table with the best claim to hold the labels, and those that carry on where it ends."""
     wanted = options.label_column
     claims = {t: has_label_columns(t, wanted) if wanted else label_evidence(t) for t in tables}
-    best = max(claims.values(), default=0)
-    if not best:
-        return list(tables[:1]) if wanted else []
-    by_size = sorted(tables, key=lambda table: (-claims[table], -len(set(table.files))))
+    best = max(claims.values())
+    by_size = sorted(tables, key=lambda t: (-claims[t], t.split != "train", -len(set(t.files))))
     main = by_size[0]
     titles = [column.title for column in label_columns_of(main, options)]
     chosen, covered = [main], set(main.files)
@@ -127,10 +129,10 @@ def labelling_tables(tables: Sequence[Table], options: DataOptions) -> list[Tabl
                     f"{main.name} and {table.name} both have labels for the same images. Give the "
                     f"right one as the data, or pass --exclude '{Path(table.name).name}'."
                 )
-        elif any(map(table.find, titles)) and bool(split_of(table)) >= bool(split_of(main)):
+        elif any(map(table.find, titles)) and bool(table.split) >= bool(main.split):
             chosen.append(table)
             covered |= own
-    return sorted(chosen, key=lambda table: SPLITS.index(split_of(table) or "train"))
+    return sorted(chosen, key=lambda table: SPLITS.index(table.split or "train"))
 
 
 def _say_the_same(main: Table, other: Table, titles: list[str]) -> bool:
@@ -146,7 +148,7 @@ def _say_the_same(main: Table, other: Table, titles: list[str]) -> bool:
 
 def splits_by_table(tables: Sequence[Table], notes: list[str]) -> GivenSplits | None:
     """The splits that tables such as train.txt and test.txt give to the files that they list."""
-    named = {table: split for table in tables if (split := split_of(table))}
+    named = {table: table.split for table in tables if table.split}
     if len(set(named.values())) < 2:
         named = {t: split for t, split in named.items() if is_storage(Path(t.name).stem)}
     if set(named.values()) <= {"train"}:

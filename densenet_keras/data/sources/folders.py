@@ -13,6 +13,7 @@ from densenet_keras.data.sources.class_folders import (
     EACH_FOLDER,
     Layout,
     NoClassFolders,
+    has_own_name,
     read_layout,
 )
 from densenet_keras.data.sources.companions import Sorted, set_aside
@@ -76,37 +77,46 @@ class _Reader:
 
     def by_evidence(self, faults: Sequence[InputError]) -> Listing:
         """Class folders and tables each count alone, and together only if they agree."""
-        if self.options.label_column and self.tables:
-            return self._by_tables(labelling_tables(self.tables, self.options))
         try:
             layout = read_layout(self.tree.root, self.photos)
-        except InputError as refusal:
-            if not isinstance(refusal, NoClassFolders) and not any(
-                map(_claims_labels, self.tables)
-            ):
-                raise
+        except NoClassFolders as refusal:
             self.tables = self.tables or tables_beside(self.tree, self.options)
-            try:
-                if chosen := labelling_tables(self.tables, self.options):
-                    return self._by_tables(chosen)
-            except InputError as doubt:
-                hint = "If the labels are in the file names, pass --label-pattern."
-                is_choice = "--label-column to choose" in str(doubt)
-                raise InputError(f"{doubt} {hint}" if is_choice else str(doubt)) from doubt
+            if self._is_told_to_use_tables() or any(map(label_evidence, self.tables)):
+                return self._by_tables()
             raise InputError(" ".join(map(str, [*faults[:1], refusal]))) from refusal
-        if len(set(layout.labels.values())) == 1 and any(map(label_evidence, self.tables)):
-            return self._by_tables(labelling_tables(self.tables, self.options))
+        except InputError:
+            if self._is_told_to_use_tables() or any(map(_claims_labels, self.tables)):
+                return self._by_tables()
+            raise
+        classes = set(layout.labels.values())
+        # Folders with numbers for names may as well be patients or shards as classes.
+        if not self.tables and not any(map(has_own_name, classes)):
+            self.tables = tables_beside(self.tree, self.options)
+        is_one_pile = len(classes) == 1 and any(map(label_evidence, self.tables))
+        if self._is_told_to_use_tables() or is_one_pile:
+            return self._by_tables()
         return self._by_class_folders(layout)
 
-    def _by_tables(self, chosen: list[Table]) -> Listing:
-        table = stacked(chosen)
+    def _is_told_to_use_tables(self) -> bool:
+        return bool(self.options.label_column and self.tables)
+
+    def _by_tables(self) -> Listing:
+        try:
+            table = stacked(labelling_tables(self.tables, self.options))
+        except InputError as doubt:
+            hint = "If the labels are in the file names, pass --label-pattern."
+            raise InputError(f"{doubt} {hint}") from doubt
         labels = labels_of(table, self.tree, self.options)
         return self._listing(table, labels, self.photos, "No table gives their labels")
 
     def _by_class_folders(self, layout: Layout) -> Listing:
         # In a class called "mask", such names are only to be expected.
-        classes_of = {file: layout.labels.get(file, "mask") for file in self.doubtful}
-        if doubtful := [f for f, own in classes_of.items() if MASK_WORDS.isdisjoint(words_of(own))]:
+        doubtful = [
+            file
+            for file in self.doubtful
+            if file in layout.labels and MASK_WORDS.isdisjoint(words_of(layout.labels[file]))
+        ]
+        if doubtful:
             raise InputError(
                 f"In {self.source}, files such as {doubtful[0]} are named as masks are, but do not "
                 f"look like masks. Pass --exclude to leave them out, or {EACH_FOLDER} to keep "
@@ -114,7 +124,7 @@ class _Reader:
             )
         labels = dict(layout.labels)
         origin = "the class folders"
-        classes = {(name,): name for name in layout.labels.values()}
+        classes: dict[tuple[str, ...], str] = {(name,): name for name in labels.values()}
         for table in sorted(self.tables, key=lambda t: layout.labels.keys().isdisjoint(t.files)):
             if more := self._labels_beyond(table, layout, classes):
                 labels |= more
@@ -153,22 +163,25 @@ class _Reader:
             labels = labels_of(table, self.tree, self.options) if label_evidence(table) else None
         except InputError:
             labels = None
+        if labels and len(set(labels.by_row)) == 1 and not rows:
+            return {}  # One label for every image outside is a placeholder.
         if labels and one_to_one([labels.by_row[row] for row in rows], by_folder):
             classes |= {labels.by_row[row]: name for row, name in zip(rows, by_folder, strict=True)}
             outside = {f for f in layout.unlabelled if _split_above(f, layout)}
             pairs = zip(table.files, labels.by_row, strict=True)
-            return {file: classes[own] for file, own in pairs if file in outside and own in classes}
+            more = {file: classes[own] for file, own in pairs if file in outside and own in classes}
+            if rows or more or len(table.files) <= len(layout.labels):
+                return more
         is_sure = labels is not None and any(map(is_titled, labels.columns))
-        named = [
-            column for column in table.columns if hints_at_labels(column) or not column.is_flag
-        ]
-        echoes = any(one_to_one([c.cells[row] for row in rows], by_folder) for c in named)
+        # Where the label column is in doubt, any that repeats the folders confirms them.
+        named = [c for c in table.columns if hints_at_labels(c) or not c.is_flag]
+        echoes = rows and any(one_to_one([c.cells[row] for row in rows], by_folder) for c in named)
         if is_sure or (_claims_labels(table) and not echoes):
+            folders = some_of(dict.fromkeys(layout.labels.values()), 3)
             raise InputError(
-                f"The labels of {self.source} may be its folders, "
-                f"{some_of(dict.fromkeys(by_folder), 3)}, or the other ones in {table.name}. "
-                "To use the table, give it as the data or pass --label-column. To use the folders, "
-                f"pass --exclude '{Path(table.name).name}'."
+                f"The folders {folders} and the table {table.name} give different labels. To use "
+                "the table, give it as the data or pass --label-column. To use the folders, pass "
+                f"--exclude '{Path(table.name).name}'."
             )
         return {}
 
@@ -181,15 +194,16 @@ class _Reader:
         by_folder: GivenSplits | None = None,
     ) -> Listing:
         """Add what other tables know of splits and groups, and report the `files` left over."""
+        listed = set(table.files)
+        tables = [other for other in self.tables if not listed.isdisjoint(other.files)]
         is_split = self.options.split_column != NONE
-        by_table = splits_by_table(self.tables, labels.notes) if is_split else None
+        by_table = splits_by_table(tables, labels.notes) if is_split else None
         given = _combined(table.files, by_folder, by_table)
-        wide = table.with_columns_of(self.tables)
+        wide = table.with_columns_of(tables)
         listing = listing_of(self.source, self.tree, wide, labels, self.options, given)
-        listed = set(map(self.tree.below, table.files))
         left = (file for file in files if file not in listed)
         listing.problems += unlabelled_folders(self.tree, left, cause)
-        if others := [other.name for other in self.tables if other.name not in listing.reading]:
+        if others := [other.name for other in tables if other.name not in listing.reading]:
             listing.notes.append(f"Read for splits and groups only: {some_of(others, 4)}.")
         return listing
 

@@ -8,11 +8,13 @@ from densenet_keras.data.examples import Listing
 from densenet_keras.data.groups import (
     PERSON_WORDS,
     PIECE_WORDS,
+    add_groups,
     guess_groups,
     one_to_one,
     repeats,
     set_groups,
 )
+from densenet_keras.data.options import NONE, DataOptions
 from densenet_keras.data.tables.table import Column, Table
 from densenet_keras.errors import InputError
 
@@ -28,32 +30,52 @@ def may_hold_groups(column: Column) -> bool:
 
 
 def read_groups(
-    listing: Listing, table: Table, spare: Sequence[Column], wanted: str | None
+    listing: Listing, table: Table, spare: Sequence[Column], paths: list[str], options: DataOptions
 ) -> None:
-    """Give the listing's examples, one for each row, the groups of the column that has them."""
-    if wanted:
-        column = table.column(wanted, _OPTION)
+    """Group the listing's examples, one for each row, by the widest unit that anything names."""
+    if options.group_column not in (None, NONE) and listing.has_columns:
+        column = table.column(options.group_column or "", _OPTION)
         _refuse_merged_cells(table, column)
         set_groups(listing, _ids(table, column), f'the column "{column.title}"')
         return
+    if options.group_pattern or options.group_column == NONE:
+        add_groups(listing, paths, options)
+        return
     labels = [example.labels for example in listing.examples]
-    spare = [column for column in spare if not one_to_one(column.cells, labels)]
-    for nouns in (PERSON_WORDS, PIECE_WORDS):
-        named = [column for column in spare if _noun(column) in nouns]
-        if repeating := [column for column in named if repeats(_ids(table, column))]:
-            column = _widest(table, repeating)
-            _require_ids(table, column)
-            guess_groups(listing, _ids(table, column), f'the column "{column.title}"')
-            return
-        for column in named if nouns is PERSON_WORDS else ():
-            if 3 * column.cells.count("") > len(column.cells) and len(column.values) > 1:
-                _refuse_merged_cells(table, column)
+    spare = [
+        column
+        for column in spare
+        if (_noun(column) or _is_id(column)) and not one_to_one(column.cells, labels)
+    ]
+    people = [column for column in spare if _noun(column) in PERSON_WORDS]
+    _guess(listing, table, people)
+    add_groups(listing, paths, options)
+    _guess(listing, table, [column for column in spare if _noun(column) in PIECE_WORDS])
+    if table.folders and not listing.groups_from:
+        guess_groups(listing, table.folders, "the folder that each row names")
+    if listing.groups_from:
+        return
+    for column in people:
+        if 3 * column.cells.count("") > len(column.cells) and len(column.values) > 1:
+            _refuse_merged_cells(table, column)
     listing.notes += [
         f'"{column.title}" repeats, and is not used. If images that share it belong together, '
         f"pass {_OPTION} '{column.title}'."
         for column in spare
-        if column.words[-1:] == ("id",) and _FEW <= len(column.values) <= 0.8 * len(labels)
+        if _is_id(column) and _FEW <= len(column.values) <= 0.8 * len(labels)
     ]
+
+
+def _guess(listing: Listing, table: Table, columns: list[Column]) -> None:
+    repeating = [column for column in columns if repeats(_ids(table, column))]
+    if repeating and not listing.groups_from:
+        column = _widest(table, repeating)
+        _require_ids(table, column)
+        guess_groups(listing, _ids(table, column), f'the column "{column.title}"')
+
+
+def _is_id(column: Column) -> bool:
+    return column.words[-1:] == ("id",)
 
 
 def _noun(column: Column) -> str | None:
@@ -102,7 +124,7 @@ def _ids(table: Table, column: Column) -> list[str]:
         return ids
     from scipy.cluster.hierarchy import DisjointSet  # Its import is slow, and seldom needed.
 
-    of_file = defaultdict(list)
+    of_file: dict[str, list[str]] = defaultdict(list)
     for file, one in zip(table.files, ids, strict=True):
         of_file[file] += [one] if one else []
     joined = DisjointSet(ids)

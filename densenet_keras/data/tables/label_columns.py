@@ -46,7 +46,8 @@ def label_columns(
         )
     if titled := [column for column in filled if _LABEL_TITLE.fullmatch(column.word)]:
         return [_best_titled(table, titled, filled)]
-    likely = _likely(filled) or filled
+    # A lone column can only be the labels, be it "age" or "individual_id".
+    likely = _likely(filled) or [c for c in filled if len(filled) == 1 and not _is_splits(c)]
     flags = [column for column in likely if column.is_flag]
     classes = [column for column in likely if not column.is_flag and _is_categorical(column)]
     if len(likely) == 1 and not _never_repeats(likely[0]):
@@ -114,6 +115,10 @@ def _likely(columns: Sequence[Column]) -> list[Column]:
         return is_id or is_role or _is_box(column) or bool(_REMARK_TITLE.fullmatch(column.word))
 
     return [column for column in columns if not is_other(column)]
+
+
+def _is_splits(column: Column) -> bool:
+    return may_hold_splits(column) and not column.is_flag
 
 
 def _is_box(column: Column) -> bool:

@@ -44,7 +44,7 @@ class Labels:
 
 def labels_in_paths(pattern: str, paths: Sequence[str]) -> Labels:
     names = map(class_name, captured("--label-pattern", pattern, paths))
-    by_row = [(name,) if name else () for name in names]
+    by_row: list[Names] = [(name,) if name else () for name in names]
     return Labels(by_row, f"the pattern '{pattern}' in the paths")
 
 
@@ -95,7 +95,8 @@ def _meanings(
     known |= {UNCERTAIN: uncertain} if uncertain else {}
     for column in columns:
         odd = {cell for cell in column.values if marks[cell] not in known}
-        if cell := odd and next(cell for cell in column.cells if cell in odd):
+        if odd:
+            cell = next(filter(odd.__contains__, column.cells))
             remedy = (
                 "Say what -1 means with --uncertain no, yes or ignore."
                 if marks[cell] == UNCERTAIN

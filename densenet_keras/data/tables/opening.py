@@ -37,9 +37,7 @@ def open_table(
     def anywhere(cell: str) -> Matches:
         return as_written(cell) or finder.files(cell)
 
-    def as_folder(cell: str) -> Matches:
-        return finder.folders(cell)
-
+    as_folder = finder.folders
     sheet, hits, find = _sheet_with_files(name, sheets, finder, [as_written, anywhere, as_folder])
     find = anywhere if find is as_written else find
     table = _with_header(name, sheet, hits)
@@ -106,6 +104,8 @@ def _sheet_with_files(
     first = next((sheet.rows[:2] for sheet in sheets if sheet.rows), None)
     if first is None:
         raise NamesNoImage(f"{name} is empty. Give it a column of image files and one of labels.")
+    if len(first) == 1 and not any(map(has_image_suffix, first[0].cells)):
+        raise NamesNoImage(f"{name} has no rows below its header. Add one for each image.")
     raise NamesNoImage(
         f"No column of {name} names an image in {finder.tree.root} or below it. The table begins "
         f"{some_of(cell[:80] for row in first for cell in row.cells)}. Pass --root with the "

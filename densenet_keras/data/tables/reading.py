@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from densenet_keras.data.examples import Example, Listing, some_of
-from densenet_keras.data.groups import add_groups, guess_groups
 from densenet_keras.data.options import NONE, DataOptions
 from densenet_keras.data.paths import Tree, splits_in_folders, unlabelled_folders
 from densenet_keras.data.tables.files import ImageFinder
@@ -18,7 +17,7 @@ from densenet_keras.data.tables.split_columns import read_splits
 from densenet_keras.data.tables.table import Column, Table
 from densenet_keras.errors import InputError
 
-# So many test rows with the same 0 or -1 are placeholders, and not labels.
+# So many test rows with one and the same cell are placeholders, and not labels.
 _PLACEHOLDER_ROWS = 6
 
 
@@ -85,11 +84,7 @@ def listing_of(
         image = table.held.get(file, name)
         listing.examples.append(Example(name, file, image, names, split, None, unknown, record))
 
-    if options.group_column != NONE and not options.group_pattern and listing.has_columns:
-        read_groups(listing, table, spare, options.group_column)
-    add_groups(listing, paths, options)
-    if table.folders and not listing.groups_from and options.group_column != NONE:
-        guess_groups(listing, table.folders, "the folder that each row names")
+    read_groups(listing, table, spare, paths, options)
 
     withheld = _withheld_splits(labels, splits)
     unlabelled = [example.key for example in listing.examples if example.split in withheld]
@@ -146,7 +141,7 @@ def _withheld_splits(labels: Labels, splits: list[str]) -> set[str]:
     for split in set(splits) - {"train"} if labels.columns and "train" in splits else ():
         rows = [row for row, own in enumerate(splits) if own == split]
         cells = {column.cells[row] for column in labels.columns for row in rows}
-        is_filler = split == "test" and len(rows) >= _PLACEHOLDER_ROWS and cells in ({"0"}, {"-1"})
+        is_filler = split == "test" and len(rows) >= _PLACEHOLDER_ROWS and len(cells) == 1
         if cells == {""} or is_filler:
             withheld.add(split)
     return withheld

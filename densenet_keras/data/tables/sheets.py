@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -106,8 +106,7 @@ def _read_parquet(path: Path, most_rows: int | None) -> Sheet:
                     yield [_named(value, names.get(title)) for title, value in row.items()]
 
         def put_aside(image: bytes) -> Callable[[], bytes]:
-            start, size = scratch.append(image), len(image)
-            return lambda: scratch.read(start, size)
+            return partial(scratch.read, scratch.append(image), len(image))
 
         return _typed_sheet(schema.names, islice(rows(), most_rows), f"{path} image", put_aside)
 

@@ -1,6 +1,7 @@
 """A table whose rows each stand for one image file."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -13,11 +14,17 @@ from densenet_keras.errors import InputError
 YES = frozenset(("1", "true", "yes", "y", "x"))
 NO = frozenset(("0", "false", "no", "n", ""))
 UNCERTAIN = "-1"
+_ZERO_OR_ONE = re.compile(r"[-+(]?([01])(?:[.,]0+)?(?:e[-+]?0+|(?<=0)e-\d+)?[-)]?")
 
 
 def mark(cell: str) -> str:
-    """A yes or no as it is compared. With a decimal comma, 1 is written "1,0"."""
-    return re.sub(r",0+$", "", cell.casefold().replace("\N{MINUS SIGN}", "-"))
+    """A yes or no as it is compared, however a spreadsheet wrote it: "1,0", "1e0" or "(1.00)"."""
+    text = unicodedata.normalize("NFKC", cell).casefold().replace("\N{MINUS SIGN}", "-")
+    number = _ZERO_OR_ONE.fullmatch(text)
+    if number is None:
+        return text
+    is_negative = text[0] in "-(" or text.endswith("-")
+    return UNCERTAIN if is_negative and number[1] == "1" else number[1]
 
 
 def _word(title: str) -> str:
@@ -67,6 +74,8 @@ class Table:
     problems: list[Problem] = field(default_factory=list)
     # Where rows name folders, the folder that each file was found in.
     folders: list[str] | None = None
+    # The split that the table, or its folder, is named after.
+    split: str | None = None
     # The images that are in the table itself, by their entry in `files`.
     held: dict[str, Any] = field(default_factory=dict)
 
