@@ -1,12 +1,19 @@
 # The public names. Editors and mypy read this file, and so does lazy_loader.
 
-from .analyses import connectivity, feature_reuse, gradient_sizes, reuse_observations
+from .analyses import (
+    connectivity,
+    degradation,
+    error_against_cost,
+    feature_reuse,
+    gradient_sizes,
+    published_errors,
+    reuse_observations,
+)
 from .catalog import list_models
 from .client import Client
 from .data import Dataset, Split, Splits, load_dataset, write_digits
 from .errors import DenseNetKerasError, InputError
-from .evaluation import Evaluation, evaluate
-from .experiments import degradation, error_against_cost, published_errors
+from .evaluation import Comparison, Evaluation, compare, evaluate
 from .exporting import adaptive, export
 from .inference import predict
 from .models import (
@@ -37,6 +44,7 @@ from .training import Run, fine_tune, get_strategy
 __version__: str
 __all__ = [
     "Client",
+    "Comparison",
     "Dataset",
     "DenseNet",
     "DenseNet121",
@@ -58,6 +66,7 @@ __all__ = [
     "adaptive",
     "at_exit",
     "class_names_of",
+    "compare",
     "connectivity",
     "create_model",
     "degradation",

@@ -35,6 +35,10 @@ class Location:
     def path(self) -> Path:
         return Path(self.text).expanduser()
 
+    def absolute(self) -> str:
+        """Text that names the same model from any folder."""
+        return self.text if self.kind in ("server", "name") else str(self.path.absolute())
+
     @property
     def has_layers(self) -> bool:
         """Whether it opens as a Keras model."""

@@ -14,6 +14,13 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_terminal_summary(terminalreporter):
+    skipped = terminalreporter.stats.get("skipped", [])
+    if lacking := sorted(test.nodeid for test in skipped if "shared" in test.longrepr[2]):
+        terminalreporter.section("skipped for lack of the data in ../shared")
+        terminalreporter.line("\n".join(lacking))
+
+
 @pytest.fixture(scope="session")
 def shared_data():
     folder = Path(__file__).parents[2] / "shared" / "data"

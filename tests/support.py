@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 from PIL import Image
@@ -43,6 +44,14 @@ def tiny_model(classes=tuple(COLOURS), seed=0, **options):
 
     keras.utils.set_random_seed(seed)
     return randomise(dk.create_model("densenet-bc-10-8", classes=classes, **options), seed)
+
+
+def pretrained_model(**options):
+    """As `tiny_model`, but passing for published weights under a new head."""
+    from densenet_keras.models import Classifier
+
+    classifier = Classifier.of(tiny_model(**options))
+    return classifier.store(replace(classifier.spec, weights="densenet121.tv_in1k")).network
 
 
 def run_cli(*arguments, **options):

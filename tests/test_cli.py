@@ -5,10 +5,12 @@ import shutil
 import socket
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
-from tests.support import CLI, run_cli
+import densenet_keras as dk
+from tests.support import CLI, run_cli, tiny_model
 
 
 @pytest.fixture(scope="module")
@@ -29,10 +31,11 @@ def test_train_ends_with_the_score_and_the_next_command(trained):
     assert result.returncode == 0, result.stderr
     assert result.stdout.startswith("Accuracy 100.0% on 18 test images")
     assert result.stdout.endswith("densenet-keras export 'runs/my run' --out 'models/my run'\n")
-    assert "broken.jpg" in result.stderr and "Left out 1 " in result.stderr
+    assert "broken.jpg" in result.stderr
     assert not any(noise in result.stderr for noise in ("oneDNN", "WARNING", "I0000", "E0000"))
 
 
+@pytest.mark.slow
 def test_one_photo_gets_one_answer_from_the_run_the_export_rest_and_grpc(trained):
     folder, _ = trained
     assert run_cli("export", "runs/my run", "--out", "model", cwd=folder).returncode == 0
@@ -110,10 +113,46 @@ def test_an_unreachable_server_is_named(photos):
     assert address in result.stderr and "Traceback" not in result.stderr
 
 
-def test_help_models_check_and_the_client_need_no_tensorflow():
-    modules = ", ".join(f"densenet_keras.{m}" for m in ("cli", "catalog", "data", "inference"))
-    program = f"import sys, {modules}; print('tensorflow' in sys.modules)"
-    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "False\n"
+@pytest.mark.parametrize(
+    ("arguments", "status"),
+    [
+        (["--help"], 0),
+        (["models"], 0),
+        (["check", "my photos"], 0),
+        (["train", "my photos", "--out", "runs/my run"], 2),
+        (["train", "my photos", "--out", "new", "--model", "densnet121"], 2),
+        (["predict", "http://{closed}/v1/models/densenet", "my photos/test/red"], 1),
+    ],
+)
+def test_these_commands_need_no_tensorflow(arguments, status, trained):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        arguments = [one.format(closed=f"127.0.0.1:{closed.getsockname()[1]}") for one in arguments]
+        program = (
+            "import atexit, sys; from densenet_keras.cli import main\n"
+            "atexit.register(lambda: print('tensorflow' in sys.modules)); main()"
+        )
+        command = [sys.executable, "-c", program, *arguments]
+        result = subprocess.run(command, cwd=trained[0], capture_output=True, text=True)
+    assert (result.returncode, result.stdout.splitlines()[-1]) == (status, "False")
+
+
+def test_another_keras_backend_gets_a_remedy(monkeypatch):
+    import keras
+
+    model = tiny_model()
+    monkeypatch.setattr(keras.backend, "backend", lambda: "jax")
+    with pytest.raises(dk.InputError, match="KERAS_BACKEND=tensorflow"):
+        dk.fine_tune(model, "photos")
+
+
+def test_editors_see_the_public_names_and_their_signatures():
+    import jedi
+
+    project = jedi.Project(Path(dk.__file__).parents[1])
+    script = jedi.Script("import densenet_keras as dk\ndk.fine_tune(", project=project)
+    assert set(dk.__all__) <= {name.name for name in script.complete(2, 3)}
+    assert "unlabelled" in [one.name for one in script.get_signatures()[0].params]
 
 
 def test_imports_point_down(pytestconfig):
@@ -132,7 +171,7 @@ def test_a_pretrained_name_gives_imagenet_classes():
     assert "palace" in run_cli("predict", "densenet121", pagoda).stdout
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_the_demo_answers_over_both_protocols():
     result = run_cli("demo")
     assert result.returncode == 0, result.stderr

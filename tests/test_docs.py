@@ -48,6 +48,8 @@ def workspace(tmp_path_factory):
     """What the manual's reader is taken to have: photos, a run and an export."""
     folder = tmp_path_factory.mktemp("reader")
     write_shapes(folder / "photos", per_class=6, seed=0)
+    for seed, name in enumerate(("more-photos", "february", "audit"), 1):
+        write_shapes(folder / name, per_class=6, seed=seed)
     shutil.copytree(folder / "photos/green", folder / "more-leaves")
     shutil.copy(folder / "photos/green/0.jpg", folder / "leaf.jpg")
     with pytest.MonkeyPatch.context() as patch:
@@ -57,8 +59,12 @@ def workspace(tmp_path_factory):
     return folder
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("manual", list(filter(examples_in, PAGES)), ids=lambda path: path.name)
+def tiered(path):
+    mark = pytest.mark.slow if path.name == "updating.md" else pytest.mark.exhaustive
+    return pytest.param(path, marks=mark, id=path.name)
+
+
+@pytest.mark.parametrize("manual", [tiered(path) for path in PAGES if examples_in(path)])
 def test_the_examples_run(manual, workspace, tmp_path):
     folder = shutil.copytree(workspace, tmp_path / "reader")
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import densenet_keras as dk
-from densenet_keras.experiments import family_of
+from densenet_keras.analyses.experiments import family_of
 
 
 def test_error_against_cost_scores_held_out_images_even_with_the_paper_recipe(photos):

@@ -8,7 +8,7 @@ from PIL import Image
 
 import densenet_keras as dk
 from densenet_keras import figures
-from densenet_keras.experiments import Comparison
+from densenet_keras.analyses.experiments import Comparison
 from densenet_keras.report import HeatMap
 from densenet_keras.spec import ImageSpec
 

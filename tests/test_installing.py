@@ -12,7 +12,7 @@ import pytest
 from tests.serving.support import ROOT, tool
 from tests.support import tiny_model
 
-pytestmark = pytest.mark.slow
+slow, exhaustive = pytest.mark.slow, pytest.mark.exhaustive
 PYTHONS = {"3.11": ".venv-python311", "3.13": ".venv-python313"}
 MAIN_JOB = """
 import urllib.request, densenet_keras as dk
@@ -57,6 +57,7 @@ def install(tmp_path):
     shutil.rmtree(tmp_path / "env")
 
 
+@slow
 def test_both_archives_hold_every_file_of_the_package(dist):
     tracked = set(succeed("git", "ls-files", "densenet_keras", cwd=ROOT).split())
     assert "densenet_keras/py.typed" in tracked
@@ -69,7 +70,12 @@ def test_both_archives_hold_every_file_of_the_package(dist):
 
 @pytest.mark.parametrize(
     ("version", "source"),
-    [("3.11", "wheel at the lower bounds"), ("3.11", "git"), ("3.13", "wheel"), ("3.13", "git")],
+    [
+        pytest.param("3.13", "wheel", marks=slow),
+        pytest.param("3.11", "wheel at the lower bounds", marks=exhaustive),
+        pytest.param("3.11", "git", marks=exhaustive),
+        pytest.param("3.13", "git", marks=exhaustive),
+    ],
 )
 def test_the_main_job(version, source, dist, install, photos, tmp_path):
     wheel, lowest = next(dist.glob("*.whl")), ["--resolution", "lowest-direct"]
@@ -99,6 +105,7 @@ def test_the_main_job(version, source, dist, install, photos, tmp_path):
             assert refused.returncode and extra in refused.stderr.splitlines()[-1]
 
 
+@exhaustive
 @pytest.mark.parametrize("extra", ["onnx", "openvino", "litert"])
 def test_a_format_works_with_its_extra_alone(extra, dist, install, photos, tmp_path):
     cli = install("3.13", f"{next(dist.glob('*.whl'))}[{extra}]") / "densenet-keras"
@@ -108,6 +115,7 @@ def test_a_format_works_with_its_extra_alone(extra, dist, install, photos, tmp_p
     assert sum(json.loads(answer)["scores"]) == pytest.approx(1, abs=1e-3)
 
 
+@exhaustive
 @pytest.mark.parametrize(
     ("extra", "program"),
     [
@@ -120,6 +128,7 @@ def test_another_extra_works_alone(extra, program, dist, install, tmp_path):
     succeed(programs / "python", "-c", program, cwd=tmp_path)
 
 
+@exhaustive
 def test_the_cuda_extra_resolves(dist, install):
     """Its several gigabytes are of no use without a GPU."""
     programs = install("3.13", "--no-deps", wheel := next(dist.glob("*.whl")))

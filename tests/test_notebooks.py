@@ -36,8 +36,15 @@ def test_the_stored_outputs_are_of_one_clean_run(file):
         assert not re.search(rf"{MACHINE_PATH}|INFO|WARNING|\x1b", text)
 
 
-@pytest.mark.slow
-@each_notebook
+@pytest.mark.parametrize(
+    "file",
+    [
+        pytest.param(
+            file, marks=pytest.mark.exhaustive if number else pytest.mark.slow, id=file.stem
+        )
+        for number, file in enumerate(NOTEBOOKS)
+    ],
+)
 def test_it_runs_from_top_to_bottom(file, tmp_path, monkeypatch):
     monkeypatch.setenv("DENSENET_QUICK", "1")
     stored, fresh = (nbformat.read(file, as_version=4) for _ in range(2))

@@ -23,6 +23,7 @@ app = typer.Typer(
 for command in (
     train.train,
     evaluate.evaluate,
+    evaluate.compare,
     predict.predict,
     explain.explain,
     export.export,

@@ -1,23 +1,26 @@
 """The `train` command."""
 
+import os
 import shlex
 import sys
 from pathlib import Path
-from typing import Annotated
-
-import typer
+from typing import Annotated, Any
 
 import densenet_keras as dk
 from densenet_keras.cli import arguments
 from densenet_keras.cli.arguments import option
 
+# Every other parameter is the keyword of `fine_tune` with the same name.
+_NOT_KEYWORDS = ("data", "model", "data_options")
 
+
+@arguments.with_data_options
 def train(
-    context: typer.Context,
-    data: arguments.Data,
+    data: arguments.Sources,
     out: Annotated[Path, option("The run folder to write.")],
     model: Annotated[
-        str | None, option("A name (densenet121 by default), an earlier run or a .keras file.")
+        str | None,
+        option("A name (densenet121 by default), an earlier run, a .keras file or a checkpoint."),
     ] = None,
     recipe: Annotated[
         str | None,
@@ -26,12 +29,27 @@ def train(
             "on a CPU and full on a GPU."
         ),
     ] = None,
+    unlabelled: Annotated[
+        list[Path] | None, option("Photos with no labels, to learn from too. May be repeated.")
+    ] = None,
+    balance: Annotated[
+        bool, option("Score and answer as if all classes were equally common.", "--balance")
+    ] = False,
+    folds: Annotated[
+        int | None, option("Also score by cross-validation, in this many folds.")
+    ] = None,
+    drop_classes: Annotated[
+        bool,
+        option("Go on from a run although the data lacks some of its classes.", "--drop-classes"),
+    ] = False,
     epochs: Annotated[int | None, option("Passes over the data.")] = None,
     seed: Annotated[
         int | None, option("Decides the split and the data order; 0 by default.")
     ] = None,
     resume: Annotated[bool, option("Go on with the interrupted run in --out.", "--resume")] = False,
-    image_size: Annotated[int | None, option("The side of the network's input.")] = None,
+    image_size: Annotated[
+        str | None, option("The network's input: a side, or HEIGHTxWIDTH.")
+    ] = None,
     batch_size: Annotated[int | None, option("Images in a batch, over all devices.")] = None,
     learning_rate: Annotated[float | None, option("The peak learning rate.")] = None,
     augment: Annotated[
@@ -43,42 +61,29 @@ def train(
     patience: Annotated[int | None, option("Stop after this many epochs with no gain.")] = None,
     accumulate: Annotated[int | None, option("Batches averaged into one update.")] = None,
     precision: Annotated[
-        str | None, option("float32, float16 or bfloat16. By default float16 on a GPU.")
+        str | None,
+        option("float32, float16 or bfloat16. By default the fastest that the device has."),
     ] = None,
     memory_efficient: Annotated[
         bool, option("Use less memory, at some cost in time.", "--memory-efficient")
     ] = False,
     tensorboard: Annotated[bool, option("Write TensorBoard logs.", "--tensorboard")] = False,
-    image_column: arguments.ImageColumn = None,
-    label_column: arguments.LabelColumn = None,
-    label_separator: arguments.LabelSeparator = None,
-    group_column: arguments.GroupColumn = None,
-    root: arguments.Root = None,
+    *,
+    data_options: dict[str, Any],
 ) -> None:
     """Train a classifier on your images."""
-    dataset = data  # A resumed run reads it as it did before.
-    if not resume or arguments.table_options_in(context):
-        dataset = arguments.dataset_in(context)
-        dataset.require_trainable()  # Before the wait for TensorFlow.
+    keywords = {name: one for name, one in locals().items() if name not in _NOT_KEYWORDS}
+    from densenet_keras.locations import locate
+    from densenet_keras.runs.folder import require_free
+    from densenet_keras.runs.record import RunRecord, training_data
+
+    # What can be refused is refused before the wait for TensorFlow.
+    if not os.environ.get("TF_CONFIG"):  # In a cluster, only the first worker has the folder.
+        require_free(out, resume)
+    resumed, origin = RunRecord.read(out) if resume else None, locate(model) if model else None
+    dataset = training_data(resumed, origin, *data, **data_options)
     try:
-        run = dk.fine_tune(
-            model,
-            dataset,
-            out=out,
-            recipe=recipe,
-            epochs=epochs,
-            seed=seed,
-            resume=resume,
-            image_size=image_size,
-            batch_size=batch_size,
-            learning_rate=learning_rate,
-            augment=augment,
-            patience=patience,
-            accumulate=accumulate,
-            precision=precision,
-            memory_efficient=memory_efficient,
-            tensorboard=tensorboard,
-        )
+        run = dk.fine_tune(origin, dataset, **keywords)
     except KeyboardInterrupt:
         print("Stopped. To go on, run the same command with --resume.", file=sys.stderr)
         raise

@@ -164,20 +164,3 @@ def _fit(
 
 def _named(labels: LabelSpec, chosen: np.ndarray) -> str:
     return some_of([labels.names[index] for index in np.flatnonzero(chosen)])
-
-
-# Superseded by `Task`, `calibrate` and `Evaluation.reliability`; removed once nothing calls them.
-
-
-def log_loss(logits: np.ndarray, truth: np.ndarray) -> float:
-    return _task_like(logits, truth.ndim == 2).log_loss(logits, truth)
-
-
-def _task_like(scores: np.ndarray, multi_label: bool) -> Task:
-    classes = scores.shape[1]
-    return Task.of(LabelSpec(("",) * classes, (0.5,) * classes if multi_label else None))
-
-
-def fit_thresholds(probabilities: np.ndarray, truth: np.ndarray) -> tuple[float, ...]:
-    columns = zip(probabilities.T, truth.T, strict=True)
-    return tuple(Roc.of(s, m).best_f1_threshold() if 0 < m.mean() < 1 else 0.5 for s, m in columns)

@@ -244,17 +244,3 @@ def _write_table(result: Evaluation, path: Path) -> None:
             cells = [as_text(column[row]) for column in texts.values()]
             cells += result.probabilities[row].astype(str).tolist()
             table.writerow(cells + [str(values[row]).lower() for values in flags.values()])
-
-
-# Superseded by `Seen` and `locate`; removed once nothing calls them.
-
-
-def restore_split_of(source: Any, held_out: str, data: Dataset) -> bool:
-    if isinstance(source, str | PathLike) and (run := locate(source).run):
-        return data.restore_split(run / "split.json")
-    return data.hold_out_marked(held_out)
-
-
-def split_to_score(data: Dataset) -> tuple[str, Split]:
-    held_out = (("test", data.test), ("validation", data.validation))
-    return next(((name, split) for name, split in held_out if len(split)), ("all", data.train))

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from densenet_keras.figures.canvas import Canvas, as_chart, colour, percent
 
 if TYPE_CHECKING:
-    from densenet_keras.experiments import Comparison
+    from densenet_keras.analyses.experiments import Comparison
 
 _MARKERS = "osD^vP"
 

@@ -11,7 +11,7 @@ from densenet_keras.errors import InputError
 from densenet_keras.figures.canvas import Canvas, as_chart, colour, percent, whole_ticks
 
 if TYPE_CHECKING:
-    from densenet_keras.experiments import Comparison
+    from densenet_keras.analyses.experiments import Comparison
 
 
 def learning_curves(history: Sequence[Mapping[str, Any]]) -> Figure:

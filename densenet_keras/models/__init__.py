@@ -1,12 +1,6 @@
 """The networks, as functional Keras models. Importing this registers our layers with Keras."""
 
-from densenet_keras.models.anatomy import (
-    feature_maps,
-    head_of,
-    probabilities,
-    spec_of,
-    update_spec,
-)
+from densenet_keras.models.anatomy import feature_maps
 from densenet_keras.models.classifier import (
     Classifier,
     ModelSource,
@@ -19,7 +13,7 @@ from densenet_keras.models.costs import multiply_adds
 from densenet_keras.models.densenet import DenseNet
 from densenet_keras.models.fractalnet import FractalNet
 from densenet_keras.models.keras_applications import from_keras_applications
-from densenet_keras.models.loading import load_model, open_model
+from densenet_keras.models.loading import load_model
 from densenet_keras.models.msdnet import MSDNet
 from densenet_keras.models.named import (
     DenseNet121,
@@ -49,14 +43,9 @@ __all__ = [
     "create_model",
     "feature_maps",
     "from_keras_applications",
-    "head_of",
     "load_model",
     "multiply_adds",
     "name_classes",
     "open_classifier",
-    "open_model",
-    "probabilities",
-    "spec_of",
     "to_stock_layers",
-    "update_spec",
 ]

@@ -43,11 +43,16 @@ class Classifier:
 
     @classmethod
     def of(cls, network: keras.Model, origin: Location | None = None) -> "Classifier":
+        if (backend := keras.backend.backend()) != "tensorflow":
+            raise InputError(
+                f"Keras is running on {backend}. Set KERAS_BACKEND=tensorflow before importing it."
+            )
         spec = read_spec(network)
         if not (heads := _find_heads(network)):
             raise InputError(
                 f"The model {network.name} does not end in a classifier. Build it with "
-                "include_top=True, or end it with one Dense layer."
+                "include_top=True, or end it with one Dense layer. A name or checkpoint with no "
+                "head gets one in training: densenet-keras train DATA --model NAME"
             )
         return cls(network, spec, heads, origin)
 
@@ -161,6 +166,22 @@ class Classifier:
         network = copy_of(self.network, size, units)
         preprocessing_of(network).spec = spec
         return Classifier(network, spec, _find_heads(network), self.origin)
+
+    def with_head_on_last_stages(self) -> "Classifier":
+        """The same body under a new head, which also reads the two blocks before the last.
+
+        It is dense connectivity carried through to the classifier: earlier maps hold textures and
+        colours that ImageNet's last block has no use for.
+        """
+        *_, before, last = feature_maps(self.network).values()
+        pooled = [
+            layers.GlobalAveragePooling2D(name=f"avg_pool{number}")(maps)
+            for number, maps in enumerate((self.stages[-3].output, before, last), 1)
+        ]
+        head = layers.Dense.from_config(self.head.get_config())
+        outputs = head(layers.Concatenate(name="features")(pooled))
+        network = keras.Model(self.network.inputs[0], outputs, name=self.network.name)
+        return replace(self, network=network, heads=(head,))
 
     def store(self, spec: ModelSpec) -> "Classifier":
         """Write a spec into the network, so that it is saved with it, and match the activation."""

@@ -2,30 +2,16 @@
 
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 from zipfile import BadZipFile, is_zipfile
 
 import keras
 
-from densenet_keras.catalog import default_weights, parse_name
+from densenet_keras.catalog import default_weights
 from densenet_keras.errors import InputError
 from densenet_keras.locations import Location, locate
-from densenet_keras.models.named import create_model
+from densenet_keras.models.named import create_model, from_checkpoint
 from densenet_keras.spec import MODEL_FILE
-
-ModelSource: TypeAlias = keras.Model | str | PathLike[str]
-
-
-def is_stored(source: str | PathLike[str]) -> bool:
-    """Whether `source` means a file or folder, rather than a network's name."""
-    path = Path(source)
-    if path.suffix == ".keras" or len(path.parts) > 1 or (path / MODEL_FILE).exists():
-        return True
-    try:  # A folder named after a network, such as the one being written, does not hide it.
-        parse_name(path.name.lower().partition(".")[0])
-    except InputError:
-        return path.exists()
-    return False
 
 
 def create_with_best_weights(name: str, **options: Any) -> keras.Model:
@@ -45,6 +31,8 @@ def load_model(source: str | PathLike[str] | Location) -> keras.Model:
     if not location.has_layers:
         kind = "an export" if location.kind == "export" else "a server"
         raise InputError(f"{location} is {kind}, which has no layers. Give the run folder instead.")
+    if location.kind == "checkpoint":
+        return from_checkpoint(location.path)
     if location.kind != "name":
         return _read(location.path / MODEL_FILE if location.kind == "run" else location.path)
     name = location.text
@@ -54,15 +42,6 @@ def load_model(source: str | PathLike[str] | Location) -> keras.Model:
             f"densenet-keras train DATA --model {name} --out RUN"
         )
     return create_with_best_weights(name)
-
-
-def open_model(source: ModelSource) -> keras.Model:
-    if not isinstance(source, keras.Model | str | PathLike):
-        raise InputError(
-            f"A {type(source).__name__} is not a model. Give a Keras model, such as `run.model`, "
-            "a run folder, a .keras file or a model's name."
-        )
-    return source if isinstance(source, keras.Model) else load_model(source)
 
 
 def _read(path: Path) -> keras.Model:

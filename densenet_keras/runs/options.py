@@ -6,7 +6,9 @@ from dataclasses import dataclass, fields, replace
 from math import ceil, cos, isfinite, pi
 from typing import Literal
 
+from densenet_keras.data.options import flag
 from densenet_keras.errors import InputError
+from densenet_keras.processor import has_bfloat16
 
 RECIPES = ("head", "fast", "full", "scratch", "paper")
 PRECISIONS = ("float32", "float16", "bfloat16")
@@ -15,10 +17,6 @@ MAX_FOLDS = 100
 _POSITIVE = ("epochs", "batch_size", "learning_rate", "patience", "accumulate")
 # These change no result, so a resumed run may add them.
 _HARMLESS = ("memory_efficient", "tensorboard", "folds")
-
-
-def flag(option: str) -> str:
-    return "--" + option.replace("_", "-")
 
 
 def parse_size(size: int | str | Sequence[int] | None) -> tuple[int, int] | None:
@@ -128,7 +126,14 @@ class Plan:
     keeps_last: bool = False
     # Whether the epochs are left out where the solved head leaves them nothing to gain.
     may_skip_epochs: bool = False
+    # Whether pixels are standardised by the training images' own channel statistics.
+    standardises_by_data: bool = False
     precision: str = "float32"
+
+    @property
+    def inference_precision(self) -> str:
+        """For networks that only run forwards. float16 could overflow there unnoticed."""
+        return "bfloat16" if self.precision == "bfloat16" and has_bfloat16() else "float32"
 
     def rate_factor(self, step: int) -> float:
         """The share of the peak learning rate at a step."""

@@ -1,8 +1,10 @@
 """A run's settings.json: enough to repeat the run, to resume it, and to read its data again."""
 
+import hashlib
 import json
+import shlex
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,10 +12,11 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from densenet_keras.data import Dataset, load_dataset
+from densenet_keras.data.options import DataOptions, flag
 from densenet_keras.errors import InputError
 from densenet_keras.locations import Location
 from densenet_keras.progress import remark
-from densenet_keras.runs.options import Options, Plan, flag, parse_size
+from densenet_keras.runs.options import Options, Plan, parse_size
 from densenet_keras.spec import FORMAT_VERSION, check_format_version
 
 SETTINGS_FILE = "settings.json"
@@ -50,11 +53,15 @@ class RunRecord:
         try:
             stored = json.loads((folder / SETTINGS_FILE).read_bytes())
             check_format_version(stored, f"The run in {folder}")
-            return TypeAdapter(cls).validate_python(_migrated(stored))
+            return cls.from_dict(stored)
         except InputError:
             raise
         except (ValueError, KeyError, TypeError):
             return None
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "RunRecord":
+        return TypeAdapter(cls).validate_python(_migrated(stored))
 
     def to_dict(self) -> dict[str, Any]:
         return TypeAdapter(RunRecord).dump_python(self, mode="json")
@@ -68,6 +75,39 @@ class RunRecord:
             "seed": self.seed,
         }
 
+    def resumed_as(self, now: "RunRecord", replicas: int) -> "RunRecord":
+        """This record, if it describes the run that is about to start, on whatever devices."""
+        batch = self.recipe.batch_size if self.recipe.epochs else replicas
+        problems = {
+            "The data is not the same as when the run began": self.data_digest != now.data_digest,
+            "The model or its augmentation layers are not the same as when the run began": (
+                self.model_digest != now.model_digest
+            ),
+            f"The run's batch of {batch} cannot be shared by {replicas} devices": batch % replicas,
+        }
+        for problem in filter(problems.get, problems):
+            raise InputError(
+                f"{problem}. Restore things as they were to resume, or use another --out. It "
+                f"began as: {self.command or self.model}"
+            )
+        # A GPU's float16 would crawl on a CPU. A run of format 1 stays exact in float32.
+        precision = self.recipe.precision
+        precision = precision if precision == "float32" else now.recipe.precision
+        return replace(self, options=now.options, recipe=replace(self.recipe, precision=precision))
+
+
+def digest(content: Any) -> str:
+    return hashlib.sha256(json.dumps(content).encode()).hexdigest()
+
+
+def command_for(model: str, data: Dataset, options: Options) -> str | None:
+    """The command that repeats a run from any folder, if its data is in files."""
+    if not data.locations or not all(isinstance(one, str) for one in data.locations):
+        return None
+    words = ["densenet-keras", "train", *data.locations, "--model", model]
+    words += [*DataOptions(**data.options).arguments(), *options.arguments()]
+    return shlex.join([*words, "--out", "RUN"])
+
 
 def _migrated(stored: dict[str, Any]) -> dict[str, Any]:
     if stored["format_version"] > 1:
@@ -78,14 +118,31 @@ def _migrated(stored: dict[str, Any]) -> dict[str, Any]:
         "trained_blocks": 2 if name == "fast" else None,
         "solves_head": name in ("head", "fast", "full"),
         "keeps_last": name == "paper",
+        "standardises_by_data": name == "paper" and stored["image_size"] <= 64,
         "precision": options["precision"] or "float32",
     }
-    changes = {"image_size": parse_size(options["image_size"]), "balance": name != "paper"}
+    size = parse_size(options["image_size"])
+    changes = {"image_size": size, "balance": name != "paper", "drop_classes": True}
     return stored | {
         "locations": [stored["data"]],
         "recipe": stored["recipe"] | plan,
         "options": options | changes,
     }
+
+
+def training_data(
+    resumed: RunRecord | None, origin: Location | None, data: Any, *more: Any, **options: Any
+) -> Dataset:
+    """Data to train on, read as the interrupted run or the starting model's run read it."""
+    if isinstance(data, list) and data and all(isinstance(one, str | PathLike) for one in data):
+        data, more = data[0], (*data[1:], *more)
+    if resumed and not isinstance(data, Dataset):
+        options, origin = resumed.data_options | options, None
+    if data is None:
+        raise InputError("There is no data to train on. Give a folder or a table.")
+    dataset = dataset_for(origin, data, *more, **options)
+    dataset.require_trainable()
+    return dataset
 
 
 def dataset_for(origin: Location | None, data: Any, *more: Any, **options: Any) -> Dataset:

@@ -1,6 +1,6 @@
-"""Training: recipes, the one step, devices, checkpoints and the run folder."""
+"""Training. Start at `fine_tuning.py`, which hands the work to `trainer.py`."""
 
 from densenet_keras.training.devices import get_strategy
-from densenet_keras.training.fine_tuning import Run, fine_tune
+from densenet_keras.training.fine_tuning import Run, fine_tune, retrain
 
-__all__ = ["Run", "fine_tune", "get_strategy"]
+__all__ = ["Run", "fine_tune", "get_strategy", "retrain"]

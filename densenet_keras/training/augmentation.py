@@ -1,7 +1,9 @@
 """Random changes to one training image. Each takes and returns an array of height x width x 3."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
+import keras
 import numpy as np
 from numpy.random import Generator
 from PIL import Image, ImageEnhance
@@ -115,11 +117,18 @@ def _random_window(array: np.ndarray, size: Size, random: Generator) -> np.ndarr
     return array[top : top + size[0], left : left + size[1]]
 
 
-def parse_augmentations(names: str | Sequence[str]) -> list[str]:
-    parts = names.replace(",", " ").split() if isinstance(names, str) else names
-    wanted = {part.lower().replace("color", "colour") for part in parts} - {"none"}
+def parse_augmentations(given: Any) -> tuple[tuple[str, ...] | None, list[keras.Layer]]:
+    """The names, in the order in which they are applied, and the Keras layers that follow them."""
+    if given is None:
+        return None, []
+    if isinstance(given, str):
+        given = given.replace(",", " ").split()
+    parts = [given] if isinstance(given, keras.Layer) else list(given)
+    layers = [part for part in parts if isinstance(part, keras.Layer)]
+    names = (str(part).lower().replace("color", "colour") for part in parts if part not in layers)
+    wanted = set(names) - {"none"}
     if unknown := sorted(wanted - _STEPS.keys()):
         raise InputError(
             f"There is no augmentation {unknown[0]!r}. Choose from {', '.join(_STEPS)}, or none."
         )
-    return [name for name in _STEPS if name in wanted]
+    return tuple(name for name in _STEPS if name in wanted), layers

@@ -1,69 +1,100 @@
 """`fine_tune`: from a model and some data to a trained model and its run folder."""
 
 import json
+import random
 import time
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from densenet_keras.data import Dataset, load_dataset
-from densenet_keras.data.split_file import marks_of
+from densenet_keras import __version__
+from densenet_keras.data import Dataset, Seen, Split, Splits
 from densenet_keras.errors import InputError, TrainingError
 from densenet_keras.evaluation import Evaluation
-from densenet_keras.evaluation.scoring import score, split_to_score
+from densenet_keras.evaluation.scoring import count_unusable, score
 from densenet_keras.inference import open_predictor
-from densenet_keras.models import spec_of, update_spec
-from densenet_keras.models.anatomy import activate
-from densenet_keras.models.loading import ModelSource
-from densenet_keras.models.rebuilding import clone
+from densenet_keras.locations import Location, locate
+from densenet_keras.models import Classifier, ModelSource
+from densenet_keras.models.classifier import open_network
+from densenet_keras.progress import remark
 from densenet_keras.report import write_report
-from densenet_keras.training.devices import Devices, get_strategy
-from densenet_keras.training.loop import Progress
-from densenet_keras.training.options import Options
-from densenet_keras.training.phases import Phases
-from densenet_keras.training.planning import plan_training
-from densenet_keras.training.preparation import model_for
-from densenet_keras.training.run_folder import RunFolder
-from densenet_keras.training.settings import require_same_run, settings_of
-from densenet_keras.training.tensorboard_log import TensorBoardLog
+from densenet_keras.runs import RunRecord
+from densenet_keras.runs.folder import RunFolder
+from densenet_keras.runs.options import Options, Plan, parse_size
+from densenet_keras.runs.record import command_for, digest, training_data
+from densenet_keras.spec import SPLIT_FILE
+from densenet_keras.training import recipes
+from densenet_keras.training.augmentation import parse_augmentations
+from densenet_keras.training.devices import Devices, get_strategy, report_unusable_gpu
+from densenet_keras.training.hooks import Hooks
+from densenet_keras.training.procedure import Outcome, Procedure
+from densenet_keras.training.starting_model import starting_model
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 DEFAULT_MODEL = "densenet121"
+# With fewer validation images than this and no test split, the headline is cross-validated.
+_FEWEST_FOR_HEADLINE = 300
+
+Folder = str | PathLike[str]
 
 
 @dataclass(frozen=True, repr=False)
 class Run:
-    """A finished training. `evaluation` is of the test images, or else the validation images."""
+    """A finished training."""
 
     model: keras.Model
+    # The figures of each stage and epoch, in order.
     history: list[dict[str, Any]]
+    # The epoch whose weights were kept; 0 if only the head was trained.
     best_epoch: int
+    # Of the test images, or else of the validation images.
     evaluation: Evaluation
+    # What settings.json holds.
     settings: dict[str, Any]
     folder: Path | None
+    # The images as they were checked and divided.
+    splits: Splits
 
     def __repr__(self) -> str:
         return f"<Run: {self.evaluation.headline()}>"
+
+    def _repr_html_(self) -> str:
+        return self.to_pandas().to_html(index=False, na_rep="") + self.evaluation._repr_html_()
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """The history, with a row for each stage and epoch."""
+        import pandas as pd
+
+        return pd.DataFrame(self.history)
 
 
 def fine_tune(
     model: ModelSource | None,
     data: Dataset | Any,
-    *,
-    out: str | PathLike[str] | None = None,
+    *more_data: Any,
+    out: Folder | None = None,
     recipe: str | None = None,
     epochs: int | None = None,
     batch_size: int | None = None,
     learning_rate: float | None = None,
-    image_size: int | None = None,
-    augment: str | Sequence[str] | None = None,
+    image_size: int | str | tuple[int, int] | None = None,
+    augment: str | keras.Layer | Sequence[str | keras.Layer] | None = None,
+    unlabelled: Folder | Sequence[Folder] | None = None,
+    balance: bool = False,
+    folds: int | None = None,
+    drop_classes: bool = False,
     seed: int | None = None,
     patience: int | None = None,
     accumulate: int | None = None,
@@ -73,139 +104,294 @@ def fine_tune(
     tensorboard: bool = False,
     callbacks: Sequence[keras.callbacks.Callback] = (),
     strategy: tf.distribute.Strategy | None = None,
+    **data_options: Any,
 ) -> Run:
-    """Train a model on some data, and keep its best epoch.
+    """Train a model on some data, calibrate it and score it.
 
-    >>> data = load_dataset("photos/")
-    >>> model = DenseNet121(weights="imagenet", classes=data.class_names)
-    >>> fine_tune(model, data, out="runs/photos")
+    >>> fine_tune("densenet121", "photos/", out="runs/photos")
+    >>> fine_tune(DenseNet121(classes=data.class_names), data)
 
     Args:
-        model: A Keras model, which is trained in place; or a name, run folder or `.keras` file.
-            None means DenseNet-121, or when resuming, the run's own model.
-        data: A data set, or anything that `load_dataset` takes. It gains a validation split if
-            it has none, and loses its unusable images.
+        model: A Keras model, which is trained in place, with its loss, optimiser and metrics if
+            it is compiled. Or a name, run folder, `.keras` file or checkpoint. None means
+            DenseNet-121, or when resuming, the run's own model.
+        data: A data set, or anything that `load_dataset` takes.
+        *more_data: More sources, which are merged by class name.
         out: The run folder to write. A finished run is never overwritten.
         recipe: "head", "fast", "full", "scratch" or "paper". The default is "scratch" for random
-            weights, and otherwise "fast" on a CPU and "full" on a GPU.
+            weights, "head" for DINOv2, and otherwise "fast" on a CPU and "full" on a GPU.
         epochs: Passes over the data.
         batch_size: Images in a batch, over all devices together.
         learning_rate: The peak rate. By default it follows the batch size.
-        image_size: The side of the network's input, for a model given by name or path.
-        augment: Names such as "flip,colour", or "none". They replace the recipe's own.
+        image_size: A side, or a height and a width, for a model given by name or path.
+        augment: Names such as "flip,colour", Keras layers, or "none". They replace the recipe's.
+        unlabelled: Folders of photos with no labels, on which DINOv2 teaches the model.
+        balance: Score and answer as if all classes were equally common.
+        folds: Also score by cross-validation, with this many folds.
+        drop_classes: Go on from an earlier run although the data lacks some of its classes.
         seed: Decides the split, the data order and any new weights; 0 by default.
         patience: Stop after this many epochs with no better validation loss.
         accumulate: Batches whose gradients are averaged into one update.
-        precision: "float32", "float16" or "bfloat16". The default is float16 on a GPU.
+        precision: "float32", "float16" or "bfloat16". The default is float16 on a GPU, bfloat16
+            on a processor that has it, and otherwise float32.
         memory_efficient: Use less memory, at some cost in time.
         resume: Go on with the interrupted run in `out`, if there is one.
         tensorboard: Write TensorBoard logs into `out`.
         callbacks: Keras callbacks.
         strategy: A `tf.distribute` strategy, in place of `get_strategy()`.
+        **data_options: The keywords of `load_dataset`, such as `group_column`.
     """
     started = time.monotonic()
+    augment_names, augment_layers = parse_augmentations(augment)
+    pools = [unlabelled] if isinstance(unlabelled, str | PathLike) else unlabelled or ()
     options = Options(
-        recipe,
-        epochs,
-        batch_size,
-        learning_rate,
-        image_size,
-        augment,
-        seed,
-        patience,
-        accumulate,
-        precision,
-        memory_efficient,
-        tensorboard,
+        recipe=recipe,
+        epochs=epochs,
+        batch_size=batch_size,
+        learning_rate=learning_rate,
+        image_size=parse_size(image_size),
+        augment=augment_names,
+        unlabelled=tuple(str(Path(pool).expanduser().absolute()) for pool in pools) or None,
+        balance=balance,
+        folds=folds,
+        drop_classes=drop_classes,
+        seed=seed,
+        patience=patience,
+        accumulate=accumulate,
+        precision=precision,
+        memory_efficient=memory_efficient,
+        tensorboard=tensorboard,
     )
     if out is None and (resume or tensorboard):
         raise InputError("resume and tensorboard need a run folder. Pass out='runs/NAME'.")
     if tensorboard and not find_spec("tensorboard"):
         raise InputError("TensorBoard is not installed. Install the `tensorboard` extra.")
     devices = Devices(strategy or get_strategy())
+    report_unusable_gpu()
     folder = RunFolder(Path(out) if out is not None and devices.is_chief else None)
 
-    with folder.claimed(resume), _failures_explained():
-        stored = json.dumps(folder.settings_to_resume() if resume else None)
-        earlier = json.loads(devices.from_chief([np.array(stored)])[0].item())
+    with folder.locked(resume), _failures_explained(), _seeded(options.seed or 0) as reseed:
+        earlier = _shared(RunRecord.read(folder.path) if resume else None, devices)
         if earlier:
-            options = options.continuing(earlier)
-        if not isinstance(data, Dataset):
-            data = load_dataset(data, **(earlier or {}).get("data_options", {}))
-        data.require_trainable()
-        if options.tensorboard and folder.path:
-            callbacks = [*callbacks, TensorBoardLog(folder.path / "tensorboard")]
-        source = model if model is not None else earlier["model"] if earlier else DEFAULT_MODEL
-        keras.utils.set_random_seed(options.seed or 0)
-        network, head_is_trained = model_for(source, data, options.image_size)
-        plan = plan_training(network, source, data, options, devices, folder.path)
-        settings = settings_of(network, source, data, options, plan)
-        if earlier:
-            require_same_run(earlier, settings)
-        folder.start(settings, data)
+            options = options.continuing(earlier.options, earlier.settled_options())
+            reseed(earlier.seed)
+        source = _source_of(earlier.model if model is None and earlier else model)
+        origin = source if isinstance(source, Location) else None
+        data = training_data(earlier, origin, data, *more_data, **data_options)
 
-        with _on_every_replica(network, devices) as replicated:
-            phases = Phases(replicated, data, plan, options, devices, folder, callbacks)
-            progress = phases.run(head_is_trained)
-        update_spec(network, weights="trained", held_out=marks_of(data.validation.examples))
+        classifier = starting_model(source, data, options, earlier)
+        name = earlier.recipe.name if earlier else recipes.choose(options, classifier, devices)
+        splits = _prepare(data, classifier, name, options, devices, folder, bool(earlier))
+        pool = None
+        if options.unlabelled:
+            pool = splits.unlabelled(
+                options.unlabelled, cache_dir=folder.path, workers=devices.workers
+            )
+        spec = replace(classifier.spec, image=splits.image, seen=splits.seen.encode(), held_out="")
+        classifier = replace(classifier, spec=spec)
 
-        result = _final_evaluation(network, data, progress)
-        best_epoch = progress.best["epoch"]
-        seconds = round(time.monotonic() - started, 1)
-        folder.write_json("history.json", progress.history)
-        folder.write_json(
-            "metrics.json", {**result.to_dict(), "best_epoch": best_epoch, "seconds": seconds}
+        hooks = Hooks.of(classifier, callbacks, augment_layers)
+        plan = recipes.plan_for(name, options, classifier, splits, devices, hooks)
+        record = _record(classifier, splits, pool, options, plan, hooks)
+        record = earlier.resumed_as(record, devices.count) if earlier else record
+        folder.start(record, splits)
+
+        procedure = Procedure(
+            classifier, splits, record.recipe, options, devices, folder, pool, hooks
         )
-        if folder.path:
-            with folder.writing("report.html") as file:
-                write_report(
-                    result,
-                    file,
-                    network,
-                    problems=data.problems,
-                    history=progress.history,
-                    best=progress.best,
-                    settings=settings,
-                )
-        folder.finish(network)
-    return Run(network, progress.history, best_epoch, result, settings, folder.path)
+        outcome = procedure.run()
+        network, history = outcome.classifier.network, outcome.history
+        folder.finish(history, network.save)
+
+        result = replace(
+            _evaluation(outcome, splits),
+            left_out=count_unusable(data, splits.problems),
+            cross_validation=procedure.cross_validate(options.folds)
+            if options.folds
+            else _stand_in_for_validation(outcome, splits),
+        )
+        epoch, settings = outcome.kept["epoch"], record.to_dict()
+        run = Run(network, history, epoch, result, settings, folder.path, splits)
+        _write_results(folder, outcome, run, options, time.monotonic() - started)
+    return run
 
 
-def retrain(model: keras.Model, data: Dataset) -> None:
-    """Adapt a trained model to its own data on one device, and leave the test images unscored."""
+def retrain(classifier: Classifier, splits: Splits) -> None:
+    """Adapt a trained classifier in place to its own data, as at another size, on one device."""
     devices, options = Devices(tf.distribute.get_strategy()), Options(recipe="fast")
-    with _failures_explained():
-        plan = plan_training(model, model, data, options, devices, None)
-        Phases(model, data, plan, options, devices, RunFolder(None), ()).run(head_is_trained=True)
+    if splits.image != classifier.spec.image:
+        splits = splits.prepare(classifier.spec.image)
+    plan = recipes.plan_for("fast", options, classifier, splits, devices, Hooks())
+    with _failures_explained(), _seeded(0):
+        Procedure(classifier, splits, plan, options, devices, RunFolder(None)).run()
+
+
+def _shared(record: RunRecord | None, devices: Devices) -> RunRecord | None:
+    """The chief's record, on every worker."""
+    stored = json.loads(devices.broadcast(json.dumps(record and record.to_dict()).encode()))
+    return stored and RunRecord.from_dict(stored)
+
+
+def _source_of(model: ModelSource | None) -> Classifier | Location:
+    if model is None or isinstance(model, Location | str | PathLike):
+        return locate(DEFAULT_MODEL if model is None else model)
+    return Classifier.of(*open_network(model))
+
+
+def _prepare(
+    data: Dataset,
+    classifier: Classifier,
+    recipe: str,
+    options: Options,
+    devices: Devices,
+    folder: RunFolder,
+    resumes: bool,
+) -> Splits:
+    spec, origin = classifier.spec, classifier.origin
+    image = replace(spec.image, crop=recipes.evaluation_crop(recipe, spec))
+    seen, workers = Seen.of(spec, origin and origin.run), devices.workers
+    if resumes and (saved := devices.broadcast(folder.saved_split())):
+        with TemporaryDirectory() as temporary:
+            (file := Path(temporary, SPLIT_FILE)).write_bytes(saved)
+            splits = data.restore(file, image, seen=seen, cache_dir=folder.path, workers=workers)
+    else:
+        splits = data.prepare(
+            image,
+            seed=options.seed or 0,
+            seen=seen,
+            hold_out=recipes.holds_out(recipe, spec),
+            cache_dir=folder.path,
+            workers=workers,
+        )
+    remark(splits.describe())
+    splits.require_trainable()
+    if options.folds:
+        splits.folds(options.folds)  # Refuses too many, before any training.
+    return splits
+
+
+def _record(
+    classifier: Classifier,
+    splits: Splits,
+    pool: Split | None,
+    options: Options,
+    plan: Plan,
+    hooks: Hooks,
+) -> RunRecord:
+    network, image = classifier.network, classifier.spec.image
+    # The cache comes from frozen weights, so those must be the same on resuming.
+    frozen = network.weights[0].numpy().tolist() if plan.trained_blocks else None
+    layers = [type(layer).__name__ for layer in hooks.augmentations]
+    examples = [(e.key, e.labels) for e in splits.train.examples + splits.validation.examples]
+    model = classifier.origin and classifier.origin.absolute()
+    # No command can name a model in memory, or Keras layers.
+    command = (
+        model
+        and not layers
+        and command_for(
+            model, splits, replace(options, recipe=None if plan.may_skip_epochs else plan.name)
+        )
+    )
+    return RunRecord(
+        version=__version__,
+        model=model or network.name,
+        model_digest=digest([network.count_params(), frozen, *layers]),
+        data=splits.source,
+        locations=splits.locations,
+        data_options=splits.options,
+        data_digest=digest(examples + ([e.key for e in pool.examples] if pool else [])),
+        classes=classifier.spec.labels.names,
+        image_size=image.height if image.height == image.width else (image.height, image.width),
+        seed=options.seed or 0,
+        options=options,
+        command=command or None,
+        recipe=plan,
+    )
+
+
+def _evaluation(outcome: Outcome, splits: Splits) -> Evaluation:
+    spec, split = outcome.classifier.spec, splits.validation
+    if len(split) and not len(splits.test):
+        truth = split.labels_by(spec.labels.names)
+        return Evaluation(
+            spec.labels,
+            truth,
+            outcome.probabilities,
+            "validation",
+            split.names,
+            source=split.source,
+            units=split.units,
+        )
+    name, split = ("test", splits.test) if len(splits.test) else ("training", splits.train)
+    # Kept pixels can be fed again as they are, unless that would crop them twice.
+    pixels = None if spec.image.crop else (split.pixels([row])[0] for row in range(len(split)))
+    return score(open_predictor(outcome.classifier), split, name, pixels)
+
+
+def _stand_in_for_validation(outcome: Outcome, splits: Splits) -> Evaluation | None:
+    """A few validation images, which also chose the epoch, make a poor headline."""
+    unseen, few = outcome.unseen, len(splits.validation) < _FEWEST_FOR_HEADLINE
+    # Frozen features say nothing of what teaching gained.
+    if len(splits.test) or not few or not unseen or outcome.teaching:
+        return None
+    if outcome.kept["epoch"]:
+        outcome.notes.append(
+            "The cross-validated score is that of a head on the network before the epochs, which "
+            "usually add a little. --folds cross-validates the whole training."
+        )
+        remark(outcome.notes[-1])
+    return unseen
+
+
+def _write_results(
+    folder: RunFolder, outcome: Outcome, run: Run, options: Options, seconds: float
+) -> None:
+    result, splits, unseen = run.evaluation, run.splits, outcome.unseen
+    truth = splits.train.labels_by(result.labels.names)
+    if not options.balance and (advice := result.balance_advice(truth)):
+        remark(advice)
+    if not folder.path:
+        return
+    extras = {"best_epoch": run.best_epoch, "seconds": round(seconds, 1)}
+    taught = {"teaching": vars(outcome.teaching)} if outcome.teaching else {}
+    folder.write_json("metrics.json", result.to_dict() | extras | taught)
+    parts = {"train": splits.train, "validation": splits.validation, "test": splits.test}
+    with folder.writing("report.html") as file:
+        write_report(
+            result,
+            file,
+            outcome.classifier,
+            problems=splits.problems,
+            history=run.history,
+            best=outcome.kept,
+            settings=run.settings,
+            model_name=str(folder.path),
+            reading=splits.reading,
+            class_counts={
+                name: Counter(label for example in split.examples for label in example.labels)
+                for name, split in parts.items()
+            },
+            notes=outcome.notes,
+            unseen_training=result.cross_validation or unseen,
+            teaching=outcome.teaching,
+        )
 
 
 @contextmanager
-def _on_every_replica(model: keras.Model, devices: Devices) -> Iterator[keras.Model]:
-    """A mirrored copy whose training ends up in `model`, which may be built outside any scope."""
-    if not devices.is_distributed:
-        yield model
-        return
-    with devices.strategy.scope():
-        mirrored = clone(model)
-    mirrored.set_weights(devices.from_chief(model.get_weights()))
-    yield mirrored
-    model.set_weights(mirrored.get_weights())
-    update_spec(model, labels=spec_of(mirrored).labels)
+def _seeded(seed: int) -> Iterator[Callable[[int], None]]:
+    """New layers draw their seeds from these two generators. The caller's draws go on as before."""
 
+    def reseed(seed: int) -> None:
+        random.seed(seed)
+        np.random.seed(seed)
 
-def _final_evaluation(model: keras.Model, data: Dataset, progress: Progress) -> Evaluation:
-    name, split = split_to_score(data)
-    spec = spec_of(model)
-    if name == "validation":
-        probabilities = activate(progress.best_logits / progress.best["temperature"], spec.labels)
-        truth = split.labels_by(spec.labels.names)
-        return Evaluation(
-            spec.labels, truth, np.asarray(probabilities), name, split.names, 0, split.source
-        )
-    rows = range(len(split))
-    # Kept pixels can be fed again as they are, unless that would crop them twice.
-    sources = map(split.source, rows) if spec.image.crop else (split.pixels([i])[0] for i in rows)
-    return score(open_predictor(model), split, name, sources)
+    python, numpy = random.getstate(), np.random.get_state()
+    reseed(seed)
+    try:
+        yield reseed
+    finally:
+        random.setstate(python)
+        np.random.set_state(numpy)
 
 
 @contextmanager

@@ -8,6 +8,7 @@ import numpy as np
 
 from densenet_keras.task import Task
 
+_SMOOTHING = 0.1
 _MOST_ITERATIONS, _TOLERANCE, _HISTORY = 150, 1e-5, 6
 # Logits are made a few rows at a time, so that memory does not grow with images times classes.
 _LOGITS_AT_ONCE = 2**22
@@ -42,37 +43,38 @@ class Logistic:
         scale = 1 / np.hypot(deviation, self.least_deviation * deviation.mean() + 1e-9)
         centre *= has_bias
         weights = np.ones(images) if weights is None else weights
-        shares = (weights / weights.sum()).astype(np.float32)[:, None]
+        shares = (weights / weights.sum()).astype(np.float32)
+        # Labels are smoothed towards how common each class is, which leaves a rare class rare.
+        prior = sum(shares[part] @ task.marks(targets[part]) for part in parts)
+        smoothing, prior = (0.0, 0.0) if task.labels.multi_label else (_SMOOTHING, prior)
         penalty = np.float32(width / (self.prior_variance * weights.sum()))
-
-        def unstandardised(solution: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            kernel = solution[:-1] * scale[:, None]
-            return kernel, solution[-1] - centre @ kernel
 
         def loss_and_gradient(solution: np.ndarray) -> tuple[float, np.ndarray]:
             kernel, gradient, loss = solution[:-1] * scale[:, None], np.zeros_like(solution), 0.0
             for part in parts:
                 centred = features[part] - centre
-                losses, errors = _cross_entropy(
-                    task, centred @ kernel + solution[-1], targets[part]
+                logits, marks = centred @ kernel + solution[-1], task.marks(targets[part])
+                marks = (1 - smoothing) * marks + smoothing * prior
+                loss += np.nansum(task.cross_entropies(logits, marks).T * shares[part], dtype=float)
+                errors = (
+                    np.nan_to_num(task.activate(logits) - marks, copy=False) * shares[part, None]
                 )
-                errors *= shares[part]
-                loss += float(losses @ shares[part, 0])
                 gradient[:-1] += centred.T @ errors
                 gradient[-1] += errors.sum(axis=0) * has_bias
             gradient[:-1] *= scale[:, None]
             gradient[:-1] += penalty * solution[:-1]
             return loss + float(penalty * np.vdot(solution[:-1], solution[:-1])) / 2, gradient
 
-        start = np.zeros((width + 1, classes), np.float32)
-        return unstandardised(_minimise(loss_and_gradient, start))
+        solution = _minimise(loss_and_gradient, np.zeros((width + 1, classes), np.float32))
+        kernel = solution[:-1] * scale[:, None]
+        return kernel, solution[-1] - centre @ kernel
 
     def out_of_fold(
         self, task: Task, features: np.ndarray, targets: np.ndarray, folds: np.ndarray
     ) -> np.ndarray:
-        """Each image's logits, from a regression that did not see its fold."""
-        logits = np.empty((len(features), len(task.labels.names)), np.float32)
-        for fold in np.unique(folds):
+        """Each image's logits, from a regression that did not see its fold. Fold -1 gets none."""
+        logits = np.zeros((len(features), len(task.labels.names)), np.float32)
+        for fold in np.unique(folds[folds >= 0]):
             kernel, bias = self.fit(task, features[folds != fold], targets[folds != fold])
             logits[folds == fold] = features[folds == fold] @ kernel + bias
         return logits
@@ -81,25 +83,6 @@ class Logistic:
 # A head that already fits the training images would leave the layers below nothing to learn.
 LOOSE = Logistic(prior_variance=5.0, least_deviation=0.5)
 TIGHT = Logistic(prior_variance=25.0, least_deviation=1e-4)
-
-
-def _cross_entropy(
-    task: Task, logits: np.ndarray, targets: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each image's loss, and its gradient with respect to the logits."""
-    if task.labels.multi_label:
-        losses = np.logaddexp(0, logits) - targets * logits
-        errors = np.exp(-np.logaddexp(0, -logits)) - targets
-        return np.nansum(losses, axis=1), np.nan_to_num(errors)
-    logits -= logits.max(axis=1, keepdims=True)
-    errors = np.exp(logits)
-    totals = errors.sum(axis=1)
-    errors /= totals[:, None]
-    if targets.ndim == 2:
-        return np.log(totals) - (targets * logits).sum(axis=1), errors - targets
-    rows = np.arange(len(targets))
-    errors[rows, targets] -= 1
-    return np.log(totals) - logits[rows, targets], errors
 
 
 def _minimise(

@@ -1,71 +1,52 @@
 """The recipes, and how one is fitted to a model, some data and the user's options."""
 
-from dataclasses import dataclass, replace
-from math import ceil, cos, pi
-from typing import Literal
+from dataclasses import replace
+from math import ceil
 
-from densenet_keras.data import Dataset
+import keras
+
+from densenet_keras.data import Splits
 from densenet_keras.errors import InputError
+from densenet_keras.models import Classifier
+from densenet_keras.models.anatomy import all_layers
 from densenet_keras.progress import remark
+from densenet_keras.runs.options import Options, Plan
 from densenet_keras.spec import ModelSpec
-from densenet_keras.training.options import Options
+from densenet_keras.training.devices import Devices
+from densenet_keras.training.hooks import Hooks
 
 _LARGEST_CIFAR_SIDE = 64
-
-
-@dataclass(frozen=True)
-class Recipe:
-    name: str
-    epochs: int
-    batch_size: int
-    learning_rate: float
-    optimizer: Literal["adamw", "nesterov", "momentum"] = "adamw"
-    weight_decay: float = 0.01
-    augment: tuple[str, ...] = ()
-    # Fractions of the run at which the rate is multiplied by `decay`. With none, it follows a
-    # linear warm-up and a cosine.
-    milestones: tuple[float, ...] = ()
-    decay: float = 0.1
-    gentle_first_steps: int = 0
-    label_smoothing: float = 0.1
-    dropout: float | None = None
-    # Small data gets more epochs, until it has had this many steps.
-    least_steps: int = 0
-    # The run's length in updates. It is settled from the epochs, unless a paper gives it.
-    steps: int = 0
-    accumulate: int = 1
-
-    @property
-    def is_published(self) -> bool:
-        """A published schedule weighs all images alike and keeps its last epoch."""
-        return self.name == "paper"
-
-    @property
-    def fits_head(self) -> bool:
-        return self.name in ("head", "fast", "full")
-
-    def rate_factor(self, step: int, steps: int) -> float:
-        if self.milestones:
-            gentle = 0.1 if step < self.gentle_first_steps else 1.0
-            return gentle * self.decay ** sum(step >= round(m * steps) for m in self.milestones)
-        warm_up = ceil(0.2 * steps)
-        if step < warm_up:
-            return (step + 1) / warm_up
-        return (1 + cos(pi * (step + 1 - warm_up) / (steps + 1 - warm_up))) / 2
-
+_ABOUT_EPOCHS = (
+    "epochs",
+    "batch_size",
+    "learning_rate",
+    "augment",
+    "patience",
+    "accumulate",
+    "tensorboard",
+)
 
 _OURS = {
-    "head": Recipe("head", 0, 16, 0.0),
-    "fast": Recipe("fast", 2, 16, 3e-4, least_steps=60),
-    "full": Recipe("full", 5, 16, 2e-4, augment=("crop", "colour"), least_steps=60),
-    "scratch": Recipe(
+    "head": Plan("head", 0, 16, 0.0, solves_head=True),
+    "fast": Plan("fast", 2, 16, 3e-4, least_steps=60, trained_blocks=2, solves_head=True),
+    "full": Plan("full", 5, 16, 2e-4, augment=("crop", "colour"), least_steps=60, solves_head=True),
+    "scratch": Plan(
         "scratch", 15, 64, 5e-3, weight_decay=0.05, augment=("shift",), least_steps=500
     ),
 }
 _MOST_EXTRA_EPOCHS = 4  # As a multiple of the recipe's own.
 
-_DENSENET_CIFAR = Recipe(
-    "paper", 300, 64, 0.1, "nesterov", 1e-4, ("shift", "flip"), (0.5, 0.75), label_smoothing=0.0
+_DENSENET_CIFAR = Plan(
+    "paper",
+    300,
+    64,
+    0.1,
+    "nesterov",
+    1e-4,
+    ("shift", "flip"),
+    (0.5, 0.75),
+    label_smoothing=0.0,
+    keeps_last=True,
 )
 _DENSENET_IMAGENET = replace(
     _DENSENET_CIFAR,
@@ -120,10 +101,21 @@ _PUBLISHED = {
 }
 
 
-def default_recipe(spec: ModelSpec, on_gpu: bool) -> str:
-    if spec.weights is None:
-        return "scratch"
-    return "full" if on_gpu else "fast"
+def choose(options: Options, classifier: Classifier, devices: Devices) -> str:
+    """The recipe that was asked for, or the best for this model on these devices."""
+    spec, name = classifier.spec, options.recipe
+    if name == "paper" and (options.patience or options.unlabelled):
+        raise InputError(
+            "The paper recipe runs to its last epoch, on the labelled images alone. Leave out "
+            "--patience and --unlabelled."
+        )
+    if name in ("head", "fast") and spec.weights is None:
+        remark(f"The {name} recipe freezes weights that are random; `scratch` would train them.")
+    if name or spec.weights is None:
+        return name or "scratch"
+    if spec.family == "dinov2" and not options.epochs:
+        return "head"
+    return "full" if devices.on_gpu else "fast"
 
 
 def holds_out(name: str, spec: ModelSpec) -> bool:
@@ -131,69 +123,106 @@ def holds_out(name: str, spec: ModelSpec) -> bool:
     return name != "paper" or spec.family == "msdnet"
 
 
-def has_small_images(spec: ModelSpec) -> bool:
+def _has_small_images(spec: ModelSpec) -> bool:
     return max(spec.image.height, spec.image.width) <= _LARGEST_CIFAR_SIDE
 
 
 def evaluation_crop(name: str, spec: ModelSpec) -> float | None:
     """Models see the whole image, since a crop cuts off evidence; the ImageNet papers' do not."""
-    return 0.875 if name == "paper" and not has_small_images(spec) else None
+    return 0.875 if name == "paper" and not _has_small_images(spec) else None
 
 
-def resolve(
-    name: str, options: Options, spec: ModelSpec, data: Dataset, replicas: int, depth: int
-) -> Recipe:
-    """The named recipe with every figure settled. `batch_size` counts all devices together."""
-    base = _published(spec, data, depth) if name == "paper" else _OURS[name]
-    if name == "head":
-        if options.epochs or options.learning_rate or options.augment or options.batch_size:
-            remark(
-                "The head recipe is solved at once, with no epochs, rate, batch or augmentation."
-            )
-        return base
-    augment = base.augment if options.augment is None else tuple(options.augment)
+def plan_for(
+    name: str,
+    options: Options,
+    classifier: Classifier,
+    splits: Splits,
+    devices: Devices,
+    hooks: Hooks,
+) -> Plan:
+    """The named recipe, with every figure settled."""
+    spec, network = classifier.spec, classifier.network
+    depth = sum(isinstance(layer, keras.layers.Conv2D) for layer in all_layers(network)) + 1
+    recipe = _published(spec, splits, depth) if name == "paper" else _OURS[name]
+    # Whoever says how the epochs are to go expects some.
+    wants_epochs = bool(hooks) or not options.given().keys().isdisjoint(_ABOUT_EPOCHS)
+    plan = replace(
+        _sized(recipe, options, len(splits.train), devices.count),
+        precision=options.precision or devices.best_precision,
+        may_skip_epochs=recipe.solves_head and not (options.recipe or wants_epochs),
+    )
+    if options.augment is not None:
+        plan = replace(plan, augment=options.augment)
+    if name == "paper":
+        plan = replace(
+            plan,
+            dropout=0.2 if spec.family == "densenet" and not plan.augment else None,
+            standardises_by_data=spec.weights is None and _has_small_images(spec),
+        )
+    remark(
+        f"Training {network.name} with the {name} recipe at {spec.image.height} x "
+        f"{spec.image.width}, on {devices} in {plan.precision}."
+    )
+    if not plan.epochs and wants_epochs:
+        remark("The head recipe is solved at once. It has no epochs, callbacks or compiled loss.")
+    elif hooks.compiled:
+        remark("The model is compiled, so its own loss, optimiser and metrics are used.")
+    return plan
+
+
+def for_teaching(plan: Plan, options: Options, images: int, replicas: int) -> Plan:
+    """The plan for the labelled images together with the unlabelled photos."""
+    sized = _sized(_OURS[plan.name], options, images, replicas)
+    figures = {
+        name: vars(sized)[name] for name in ("epochs", "steps", "batch_size", "learning_rate")
+    }
+    # The few validation images that go with a pool could not tell the epochs apart.
+    return replace(plan, keeps_last=not options.patience, **figures)
+
+
+def _sized(recipe: Plan, options: Options, images: int, replicas: int) -> Plan:
+    """With its batch, rate and length fitted to the options and the number of images."""
+    if not recipe.epochs:
+        return recipe
     accumulate = options.accumulate or 1
-    batch_size = options.batch_size or _default_batch(base, len(data.train), replicas, accumulate)
+    batch_size = options.batch_size or _default_batch(recipe, images, replicas, accumulate)
     if batch_size % replicas:
         raise InputError(
             f"A batch of {batch_size} cannot be shared equally by {replicas} devices. "
             f"Use --batch-size {ceil(batch_size / replicas) * replicas}."
         )
     # The rate follows the images in one update: linearly for SGD, by the square root for Adam.
-    growth = batch_size * accumulate / base.batch_size
-    rate = base.learning_rate * (growth**0.5 if base.optimizer == "adamw" else growth)
+    growth = batch_size * accumulate / recipe.batch_size
+    rate = recipe.learning_rate * (growth**0.5 if recipe.optimizer == "adamw" else growth)
 
-    steps_per_epoch = ceil(len(data.train) / (batch_size * accumulate))
+    steps_per_epoch = ceil(images / (batch_size * accumulate))
     if options.epochs:
         steps = options.epochs * steps_per_epoch
-    elif base.steps:
-        steps = round(base.steps / growth)
+    elif recipe.steps:
+        steps = round(recipe.steps / growth)
     else:
-        enough = min(ceil(base.least_steps / steps_per_epoch), base.epochs * _MOST_EXTRA_EPOCHS)
-        steps = max(base.epochs, enough) * steps_per_epoch
-    needs_dropout = base.is_published and spec.family == "densenet" and not augment
+        enough = min(ceil(recipe.least_steps / steps_per_epoch), recipe.epochs * _MOST_EXTRA_EPOCHS)
+        steps = max(recipe.epochs, enough) * steps_per_epoch
     return replace(
-        base,
+        recipe,
         epochs=ceil(steps / steps_per_epoch),
         steps=steps,
         batch_size=batch_size,
         accumulate=accumulate,
         learning_rate=options.learning_rate or rate,
-        augment=augment,
-        dropout=0.2 if needs_dropout else None,
     )
 
 
-def _default_batch(recipe: Recipe, images: int, replicas: int, accumulate: int) -> int:
-    if recipe.is_published:
+def _default_batch(recipe: Plan, images: int, replicas: int, accumulate: int) -> int:
+    if recipe.milestones:  # A published schedule counts on its own batch, whatever the devices.
         return ceil(min(recipe.batch_size / accumulate, images) / replicas) * replicas
     # Small data is better spent on more steps than on larger ones.
     return min(recipe.batch_size, max(8, images // (8 * replicas))) * replicas
 
 
-def _published(spec: ModelSpec, data: Dataset, depth: int) -> Recipe:
-    kind = "cifar" if has_small_images(spec) else "imagenet"
-    if data.source.startswith("tfds:svhn") and (spec.family, "svhn") in _PUBLISHED:
+def _published(spec: ModelSpec, splits: Splits, depth: int) -> Plan:
+    kind = "cifar" if _has_small_images(spec) else "imagenet"
+    if splits.source.startswith("tfds:svhn") and (spec.family, "svhn") in _PUBLISHED:
         kind = "svhn"
     recipe = _PUBLISHED.get((spec.family or "", kind))
     if recipe is None:
@@ -203,7 +232,7 @@ def _published(spec: ModelSpec, data: Dataset, depth: int) -> Recipe:
         )
     if recipe is _RESNET_CIFAR and depth >= 110:
         recipe = replace(recipe, gentle_first_steps=400)
-    if "flip" in recipe.augment and set(data.class_names) == set("0123456789"):
+    if "flip" in recipe.augment and set(splits.class_names) == set("0123456789"):
         remark("The classes look like digits, so flips are left out unless --augment names them.")
         recipe = replace(recipe, augment=tuple(a for a in recipe.augment if a != "flip"))
     return recipe

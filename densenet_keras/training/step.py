@@ -7,50 +7,84 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from densenet_keras.models.anatomy import all_layers, as_input, heads_of, logits_from
+from densenet_keras.models import Classifier
+from densenet_keras.models.anatomy import all_layers, as_input
+from densenet_keras.runs.options import Plan
 from densenet_keras.training.devices import Devices
-from densenet_keras.training.objective import Objective
+from densenet_keras.training.losses import Loss, cosine_distance
 from densenet_keras.training.optimizer import FusedOptimizer
-from densenet_keras.training.recipes import Recipe
+
+# Dynamic loss scaling for float16: halve after an overflow, double after this many clean steps.
+FIRST_LOSS_SCALE, _STEPS_BEFORE_DOUBLING = 2.0**15, 2000
 
 
 class Learner:
-    """A model and its optimiser. `body` is the part that runs, up to each head."""
+    """A classifier and its optimiser. `body` is the part that runs, up to each head.
+
+    Make it in the strategy's scope.
+    """
 
     def __init__(
         self,
-        model: keras.Model,
+        classifier: Classifier,
         body: keras.Model,
-        objective: Objective,
-        recipe: Recipe,
+        loss: Loss,
+        plan: Plan,
         devices: Devices,
+        optimizer: keras.optimizers.Optimizer | None = None,
+        augmentations: Sequence[keras.Layer] = (),
+        projection: keras.layers.Dense | None = None,
     ) -> None:
-        heads, layers = heads_of(model), all_layers(body)
-        self._body, self._heads, self._objective, self._devices = body, heads, objective, devices
-        self._shares = devices.count * recipe.accumulate
-        self._trainable = [weight for part in (body, *heads) for weight in part.trainable_weights]
+        """A `projection` maps the features to a teacher's, and is trained with the network."""
+        self._classifier, self._body, self._loss, self._devices = classifier, body, loss, devices
+        self._augmentations, self.projection = augmentations, projection
+        self._shares = devices.count * plan.accumulate
+        layers, helpers = all_layers(body), [*augmentations, *filter(None, [projection])]
+        parts = (body, *classifier.heads, *helpers)
+        self._trainable = [weight for part in parts for weight in part.trainable_weights]
         self._norms = [
             layer
             for layer in layers
             if isinstance(layer, keras.layers.BatchNormalization) and layer.trainable
         ]
-        with devices.strategy.scope():
-            self.optimizer = self._updater = FusedOptimizer(recipe)
-            if any(layer.compute_dtype == "float16" for layer in layers):
-                self._updater = keras.optimizers.LossScaleOptimizer(self.optimizer)
-            self._updater.build(self._trainable)
-        self.weights = model.weights
-        self.state = [*model.variables, *self._updater.variables]
+        self.optimizer = optimizer or FusedOptimizer(plan)
+        self.optimizer.build(self._trainable)
+        self.follows_schedule = optimizer is None
+        self._scales_loss = any(layer.compute_dtype == "float16" for layer in layers)
+        # The scale, and the steps since it changed. Floats, as a GPU keeps no int32 variables.
+        self.loss_scale = tf.Variable([FIRST_LOSS_SCALE, 0.0], trainable=False)
 
-        gradients = self._gradients
-        recomputes = any(getattr(layer, "memory_efficient", False) for layer in layers)
+        self.weights = classifier.network.weights
+        self.model_state = classifier.network.variables
+        self.own_state = [v for part in (*helpers, self.optimizer) for v in part.variables]
+        self._unused_state = values_of(self.own_state)
+
         # On CPUs XLA is slower, and anywhere it would undo the recomputation.
-        if devices.on_gpu and not recomputes and all(layer.supports_jit for layer in layers):
-            gradients = tf.function(gradients, autograph=False, jit_compile=True)
-        self._compute = self._on_replicas(gradients)
-        self._apply = self._on_replicas(self._update)
-        self._add = self._on_replicas(lambda a, b: list(map(tf.add, a, b)))
-        self._observe = self._on_replicas(lambda inputs: self._logits(inputs, training=True))
+        recomputes = any(getattr(layer, "memory_efficient", False) for layer in layers)
+        compiles = devices.on_gpu and not recomputes and all(one.supports_jit for one in layers)
+        self._gradients_of = _compiled(self._gradients, compiles)
+        self._apply = _compiled(self._apply_gradients, devices.on_gpu and self.follows_schedule)
+        self._compute = self._on_replicas(self._augment_and_differentiate)
+        self._add = self._on_replicas(lambda a, b: tf.nest.map_structure(tf.add, a, b))
+        self._observe = self._on_replicas(lambda batch: self._features(batch["inputs"]))
+        self._update = tf.function(self._reduce_and_update, autograph=False)
+
+    def reset(self) -> None:
+        """Forget all steps, to train again without tracing again."""
+        assign(self.own_state, self._unused_state)
+        self.loss_scale.assign([FIRST_LOSS_SCALE, 0.0])
+
+    def step(self, batches: Iterable[Any], rate_factor: float) -> tuple[tf.Tensor, list[Any]]:
+        """One update. Returns the mean loss, and the (logits, targets) of each local shard.
+
+        They are tensors: the host queues the next step without waiting for this one.
+        """
+        total, answers = None, []
+        for batch in batches:
+            results, answer = self._compute(batch)
+            total = results if total is None else self._add(total, results)
+            answers += self._devices.strategy.experimental_local_results(answer)
+        return self._update(total, tf.constant(rate_factor, tf.float32)), answers
 
     def _on_replicas(self, function: Callable) -> Callable:
         function = tf.autograph.experimental.do_not_convert(function)
@@ -58,45 +92,75 @@ class Learner:
             lambda *args: self._devices.strategy.run(function, args), autograph=False
         )
 
-    def _logits(self, inputs: tf.Tensor, training: bool) -> list[tf.Tensor]:
-        features = self._body(as_input(inputs, self._body.inputs[0].shape[-1]), training=training)
-        return list(map(logits_from, self._heads, tf.nest.flatten(features)))
+    def _features(self, inputs: tf.Tensor) -> list[tf.Tensor]:
+        inputs = as_input(inputs, self._body.inputs[0].shape[-1])
+        return tf.nest.flatten(self._body(inputs, training=True))
 
-    def _gradients(self, inputs: tf.Tensor, truth: tf.Tensor) -> tuple[tf.Tensor, list[tf.Tensor]]:
-        variables = [weight.value for weight in self._trainable]
+    def _augment_and_differentiate(self, batch: dict[str, tf.Tensor]) -> tuple[Any, Any]:
+        inputs = batch["inputs"]
+        for layer in self._augmentations:
+            inputs = layer(tf.cast(inputs, tf.float32), training=True)
+        results, logits = self._gradients_of(batch | {"inputs": inputs})
+        return results, (logits, batch["marks"])
+
+    def _gradients(self, batch: dict[str, tf.Tensor]) -> tuple[list[tf.Tensor], tf.Tensor]:
+        """This replica's share of the loss, followed by its gradients; and the last logits."""
+        heads, scale = self._classifier.heads, self.loss_scale[0]
         with tf.GradientTape() as tape:
-            losses = [self._objective(x, truth) for x in self._logits(inputs, training=True)]
-            penalties = [x for part in (self._body, *self._heads) for x in part.losses]
-            loss = tf.add_n([*losses, *penalties]) / self._shares
-            scaled = self._updater.scale_loss(loss)
-        return loss, tape.gradient(scaled, variables, unconnected_gradients="zero")
+            features = self._features(batch["inputs"])
+            logits = list(map(self._classifier.logits, heads, features))
+            terms = [
+                tf.reduce_mean(self._loss(x, batch["marks"]) * batch["weights"]) for x in logits
+            ]
+            terms += [penalty for part in (self._body, *heads) for penalty in part.losses]
+            if self.projection:
+                predicted = self.projection(tf.cast(features[-1], tf.float32))
+                terms.append(tf.reduce_mean(cosine_distance(predicted, batch["teacher"])))
+            loss = tf.add_n(terms) / self._shares
+            scaled = loss * scale if self._scales_loss else loss
+        variables = [weight.value for weight in self._trainable]
+        gradients = tape.gradient(scaled, variables, unconnected_gradients="zero")
+        return [loss, *(g / scale if self._scales_loss else g for g in gradients)], logits[-1]
 
-    def _update(self, gradients: list[tf.Tensor]) -> None:
-        # Arguments have no device of their own, and reducing across workers needs one.
-        self._updater.apply(tf.identity_n(gradients), self._trainable)
-
-    def step(self, batches: Iterable[Any], rate_factor: float) -> float:
-        """One update from one or more distributed batches. Returns the mean loss."""
-        total, gradients = 0.0, None
-        for inputs, truth in batches:
-            loss, new = self._compute(inputs, truth)
-            gradients = new if gradients is None else self._add(gradients, new)
-            total += float(self._devices.strategy.reduce("SUM", loss, axis=None))
-        if np.isfinite(total):
+    def _reduce_and_update(self, results: Any, rate_factor: tf.Tensor) -> tf.Tensor:
+        strategy = self._devices.strategy
+        loss, *gradients = strategy.run(_sum_over_replicas, (results,))
+        if self.follows_schedule:
             self.optimizer.factor.assign(rate_factor)
-            self._apply(gradients)
-        return total
 
-    def settle_statistics(self, batches: Sequence[Any]) -> None:
-        """Make the moving statistics equal on all replicas; given batches, measure them afresh."""
+        def update() -> None:
+            strategy.run(self._apply, (gradients,))
+
+        if self._scales_loss:
+            # These are sums over all replicas, so an overflow on any one shows in every copy.
+            own = strategy.experimental_local_results(gradients)[0]
+            finite = tf.math.is_finite(tf.add_n([tf.reduce_sum(gradient) for gradient in own]))
+            tf.cond(finite, update, lambda: None)
+            self._rescale(finite)
+        else:
+            update()
+        return strategy.experimental_local_results(loss)[0]
+
+    def _apply_gradients(self, gradients: list[tf.Tensor]) -> None:
+        if not self.follows_schedule:  # Keras's optimisers sum over the replicas once more.
+            gradients = [gradient / self._devices.count for gradient in gradients]
+        self.optimizer.apply(gradients, self._trainable)
+
+    def _rescale(self, finite: tf.Tensor) -> None:
+        scale, steps = tf.unstack(self.loss_scale + [0.0, 1.0])  # noqa: RUF005
+        factor = tf.where(finite, tf.where(steps < _STEPS_BEFORE_DOUBLING, 1.0, 2.0), 0.5)
+        self.loss_scale.assign(tf.stack([scale * factor, tf.where(factor == 1, steps, 0.0)]))
+
+    def update_statistics(self, batches: Sequence[Any]) -> None:
+        """Make the norms' moving statistics equal on all replicas; given batches, measure anew."""
         moving = [v for norm in self._norms for v in (norm.moving_mean, norm.moving_variance)]
         if not moving:
             return
         values = self._mean_over_replicas(moving)
         if batches:
             assign(moving, list(map(np.zeros_like, values)))
-            for inputs in batches:
-                self._observe(inputs)
+            for batch in batches:
+                self._observe(batch)
             measured = self._mean_over_replicas(moving)
             for index, norm in enumerate(self._norms):
                 pair = slice(2 * index, 2 * index + 2)
@@ -111,6 +175,17 @@ class Learner:
         joined = strategy.run(lambda: tf.concat([variable.value for variable in variables], 0))
         ends = np.cumsum([variable.shape[0] for variable in variables])
         return np.split(strategy.reduce("MEAN", joined, axis=None).numpy(), ends[:-1])
+
+
+def _compiled(function: Callable, with_xla: bool) -> Callable:
+    function = tf.autograph.experimental.do_not_convert(function)
+    return tf.function(function, autograph=False, jit_compile=True) if with_xla else function
+
+
+@tf.autograph.experimental.do_not_convert
+def _sum_over_replicas(tensors: list[tf.Tensor]) -> list[tf.Tensor]:
+    # Arguments have no device of their own, and reducing across workers needs one.
+    return tf.distribute.get_replica_context().all_reduce("SUM", tf.identity_n(tensors))
 
 
 def values_of(variables: Sequence[keras.Variable]) -> list[np.ndarray]:

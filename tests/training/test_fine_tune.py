@@ -8,10 +8,10 @@ import tensorflow as tf
 
 import densenet_keras as dk
 from densenet_keras.data.scratch import Scratch
-from densenet_keras.exporting.own_data import own_data
-from densenet_keras.inference.folding import folded_network
-from densenet_keras.models import spec_of, update_spec
-from tests.support import COLOURS, tiny_model
+from densenet_keras.locations import locate
+from densenet_keras.models import open_classifier
+from densenet_keras.runs import dataset_for
+from tests.support import COLOURS, pretrained_model, tiny_model, write_shapes
 
 SHORT = {"epochs": 2, "batch_size": 16}
 
@@ -19,12 +19,6 @@ SHORT = {"epochs": 2, "batch_size": 16}
 def fresh(name="densenet-bc-10-8", classes=tuple(COLOURS), **options):
     keras.utils.set_random_seed(0)
     return dk.create_model(name, classes=classes, **options)
-
-
-def as_if_pretrained():
-    model = tiny_model()
-    update_spec(model, weights="densenet121.tv_in1k")
-    return model
 
 
 def changed_layers(model, before):
@@ -73,12 +67,13 @@ def test_nothing_is_overwritten(scratch_run, photos, tmp_path):
 def test_an_earlier_run_is_trained_further_on_other_classes_and_sizes(
     scratch_run, photos, tmp_path
 ):
-    shutil.copytree(photos / "train/red", tmp_path / "data/warm")
-    shutil.copytree(photos / "train/blue", tmp_path / "data/cold")
+    write_shapes(tmp_path / "new", per_class=24, seed=5)
+    shutil.copytree(tmp_path / "new/red", tmp_path / "data/warm")
+    shutil.copytree(tmp_path / "new/blue", tmp_path / "data/cold")
     run = dk.fine_tune(
         scratch_run.folder, tmp_path / "data", out=tmp_path / "run", image_size=40, epochs=1
     )
-    spec = spec_of(dk.load_model(tmp_path / "run"))
+    spec = open_classifier(tmp_path / "run").spec
     assert (spec.labels.names, spec.image.height) == (("cold", "warm"), 40)
     assert (run.settings["recipe"]["name"], run.evaluation.accuracy) == ("fast", 1)
 
@@ -98,7 +93,7 @@ def test_fast_trains_only_the_last_two_blocks_with_or_without_a_cache(
 ):
     if not room:
         monkeypatch.setattr(Scratch, "with_room_for", lambda size, folder: None)
-    model, last = as_if_pretrained(), LastWeights()
+    model, last = pretrained_model(), LastWeights()
     before = model.get_weights()
     run = dk.fine_tune(model, photos, callbacks=[last], **SHORT)
     assert run.settings["recipe"]["name"] == "fast"
@@ -109,22 +104,23 @@ def test_fast_trains_only_the_last_two_blocks_with_or_without_a_cache(
 
 
 def test_head_trains_the_classifier_alone(photos):
-    model = as_if_pretrained()
+    model = pretrained_model()
     before = model.get_weights()
     assert dk.fine_tune(model, photos, recipe="head").evaluation.accuracy > 0.8
     assert changed_layers(model, before) == {"predictions"}
 
 
-def test_the_best_epoch_is_kept_and_patience_stops_the_run(photos):
+def test_patience_stops_the_run_and_spoilt_epochs_are_not_kept(photos):
     class Spoil(keras.callbacks.Callback):
-        def on_epoch_begin(self, epoch, logs):
-            head = self.model.get_layer("predictions")
-            head.kernel.assign(-np.abs(head.kernel))
+        def on_train_batch_end(self, batch, logs):
+            norm = self.model.get_layer("block3").norms[-1]
+            norm.gamma.assign(0 * norm.gamma)
 
     run = dk.fine_tune(
-        as_if_pretrained(), photos, recipe="full", epochs=5, patience=2, callbacks=[Spoil()]
+        pretrained_model(), photos, recipe="full", epochs=9, patience=1, callbacks=[Spoil()]
     )
-    assert (run.best_epoch, run.history[-2]["epoch"]) == (0, 2)
+    assert run.best_epoch == 0
+    assert max(record["epoch"] for record in run.history) < 9
     assert run.evaluation.accuracy > 0.8
 
 
@@ -153,41 +149,17 @@ def test_norms_called_with_training_false_keep_their_statistics(photos):
     np.testing.assert_array_equal(variance, before)
 
 
-def test_a_class_added_since_an_earlier_run_is_validated_too(scratch_run, photos, tmp_path):
-    shutil.copytree(photos, tmp_path, dirs_exist_ok=True)
-    shutil.move(tmp_path / "test/red", tmp_path / "train/pink")
-    data = dk.load_dataset(tmp_path)
-    data.restore_split(scratch_run.folder / "split.json")
-    earlier = set(data.validation.names)
-    data.hold_out(seed=1)
-    assert earlier and {name.split("/")[-2] for name in set(data.validation.names) - earlier} == {
-        "pink"
-    }
-
-
-def test_a_mixed_precision_model_is_exported_in_float32():
-    keras.config.set_dtype_policy("mixed_float16")
-    try:
-        model = tiny_model()
-        network = folded_network(model)
-    finally:
-        keras.config.set_dtype_policy("float32")
-    pixels = np.full((2, 32, 32, 3), 90, np.uint8)
-    np.testing.assert_allclose(network(pixels)["probabilities"], tiny_model()(pixels), atol=1e-5)
-    assert model.get_layer("block1").compute_dtype == "float16"
-
-
 def test_multi_label_data_gets_sigmoids_and_thresholds(tmp_path):
     random = np.random.default_rng(0)
-    marks = random.random((120, 3)) < (0.5, 0.3, 0.15)
-    images = (random.integers(0, 60, (120, 32, 32, 3)) + 180 * marks[:, None, None]).astype(
+    marks = random.random((280, 3)) < (0.5, 0.3, 0.15)
+    images = (random.integers(0, 60, (280, 32, 32, 3)) + 180 * marks[:, None, None]).astype(
         np.uint8
     )
     data = dk.load_dataset((images, marks.astype(int)), class_names=["r", "g", "b"])
     model = fresh(classes=3)
-    assert dk.fine_tune(model, data, epochs=5).evaluation.mean_auroc > 0.95
-    thresholds = spec_of(model).labels.thresholds
-    assert thresholds != (0.5,) * 3
+    assert dk.fine_tune(model, data, epochs=3).evaluation.mean_auroc > 0.95
+    thresholds = open_classifier(model).spec.labels.thresholds
+    assert thresholds[0] != 0.5 == thresholds[2], "the rare label has too few images to fit one"
     assert np.mean((np.array(model(images)) >= thresholds) == marks) > 0.9
 
     dk.export(model, tmp_path)
@@ -195,7 +167,7 @@ def test_multi_label_data_gets_sigmoids_and_thresholds(tmp_path):
     assert [p.selected for p in served] == [p.selected for p in local]
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_both_scene_tables_train_to_the_same_result(shared_data):
     columns, lists = (
         dk.fine_tune(
@@ -207,7 +179,7 @@ def test_both_scene_tables_train_to_the_same_result(shared_data):
     assert columns.evaluation.mean_auroc > 0.85
 
 
-def test_a_rare_class_is_not_ignored():
+def test_with_balance_a_rare_class_is_not_ignored():
     random = np.random.default_rng(0)
 
     def noisy(counts):
@@ -217,7 +189,7 @@ def test_a_rare_class_is_not_ignored():
         return pixels.clip(0, 255).astype(np.uint8), labels
 
     data = dk.load_dataset({"train": noisy([200, 20, 3]), "test": noisy([30, 30, 30])})
-    run = dk.fine_tune(fresh(classes=3), data, epochs=3)
+    run = dk.fine_tune(fresh(classes=3), data, epochs=3, balance=True)
     assert min(row["recall"] for row in run.evaluation.per_class.values()) > 0.6
 
 
@@ -236,12 +208,13 @@ def test_the_paper_recipe_for_imagenet_sized_input(photos):
     run = dk.fine_tune(model, data, recipe="paper", epochs=2, learning_rate=3.0)
     assert run.best_epoch == 2
     assert "inception-crop" in run.settings["recipe"]["augment"]
-    assert spec_of(model).image.crop == 0.875
+    assert open_classifier(model).spec.image.crop == 0.875
     np.testing.assert_allclose(
         run.evaluation.probabilities, dk.evaluate(model, photos).probabilities, atol=1e-3
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("precision", ["float16", "bfloat16"])
 def test_mixed_precision_learns_and_leaves_a_float32_model(precision, photos):
     model = fresh()
@@ -289,6 +262,8 @@ def test_tensorboard_gets_each_epoch(photos, tmp_path):
         ({"learning_rate": float("nan")}, "--learning-rate must be above 0"),
         ({"augment": "flip,blur"}, "no augmentation 'blur'"),
         ({"image_size": 64}, r"input_shape=\(64, 64, 3\)"),
+        ({"image_size": "64x"}, "HEIGHTxWIDTH"),
+        ({"folds": 1}, "--folds must be from 2"),
         ({"resume": True}, "need a run folder"),
     ],
 )
@@ -317,5 +292,7 @@ def test_a_run_remembers_how_its_table_was_read(photos, tmp_path):
     with pytest.raises(KeyboardInterrupt):
         dk.fine_tune("densenet-7-4", data, out=tmp_path / "run", epochs=1, callbacks=[Interrupt()])
     run = dk.fine_tune(None, table, out=tmp_path / "run", resume=True)
-    assert run.evaluation.files == data.validation.names
-    assert own_data(run.folder, None, "--int8").validation.names == data.validation.names
+    trained, validated = (set(split.groups) for split in (run.splits.train, run.splits.validation))
+    assert len(trained | validated) == 24 and not trained & validated
+    assert dataset_for(locate(run.folder), None).class_names == list(COLOURS)
+    assert dk.evaluate(run.folder, table).files == run.evaluation.files

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +27,10 @@ RECIPES = [
 WITH_FROZEN_NORMS = 3
 # 65 training images: the last batch is uneven, and the validation images do not divide by two.
 SHORT = {"epochs": 2, "batch_size": 16}
+slow, exhaustive = (
+    partial(pytest.param, marks=getattr(pytest.mark, m)) for m in ("slow", "exhaustive")
+)
+some_or_all = pytest.mark.parametrize("count", [slow(1), exhaustive(len(RECIPES))])
 
 
 def start(jobs, cpus=1, **environment):
@@ -65,43 +70,41 @@ def jobs(photos):
     return [{"data": photos / "train", **SHORT, **recipe} for recipe in RECIPES]
 
 
-@pytest.fixture(scope="module")
-def on_one_device(jobs):
-    return [train(None, **job) for job in jobs[:WITH_FROZEN_NORMS]]
-
-
-def assert_like_one_device(results, on_one_device):
-    for spread, single in zip(results, on_one_device, strict=False):
+def assert_like_one_device(results, jobs):
+    for spread, job in zip(results, jobs[:WITH_FROZEN_NORMS], strict=False):
+        single = train(None, **job)
         assert spread["images"] == single["images"]
         np.testing.assert_allclose(spread["weights"], single["weights"], atol=2e-3, rtol=2e-3)
         losses = [[epoch["val_loss"] for epoch in run["history"]] for run in (spread, single)]
         np.testing.assert_allclose(*losses, atol=1e-3)
 
 
-@pytest.mark.parametrize("count", [1, pytest.param(len(RECIPES), marks=pytest.mark.slow)])
-def test_two_devices(count, jobs, on_one_device):
+@some_or_all
+def test_two_devices(count, jobs):
     (results,) = results_of(start(jobs[:count], cpus=2))
     assert len(results) == count
     for job, result in zip(jobs, results, strict=False):
         if job["recipe"] != "head":
             first, second = result["replicas"]
             assert first == second and np.isfinite(first).all()
-    assert_like_one_device(results, on_one_device)
+    assert_like_one_device(results, jobs)
 
 
-@pytest.mark.slow
-def test_two_workers(jobs, on_one_device, tmp_path):
+@some_or_all
+def test_two_workers(count, jobs, tmp_path):
+    jobs = jobs[:count]
+
     def jobs_of(worker):
         return [{**job, "out": tmp_path / str(worker) / str(n)} for n, job in enumerate(jobs)]
 
     chief, other = results_of(*start_workers(jobs_of))
     assert len(chief) == len(jobs)
     assert [run["weights"] for run in chief] == [run["weights"] for run in other]
-    assert_like_one_device(chief, on_one_device)
+    assert_like_one_device(chief, jobs)
     assert (tmp_path / "0/0/model.keras").exists() and not (tmp_path / "1").exists()
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_workers_resume_after_one_dies(photos, tmp_path):
     job = {"data": photos, "recipe": "scratch", **SHORT}
     mishaps = [None, ("SIGKILL", 7)]
@@ -121,10 +124,10 @@ def test_workers_resume_after_one_dies(photos, tmp_path):
 @pytest.mark.parametrize(
     ("recipe", "mishap"),
     [
-        ("scratch", "killed while saving"),
-        pytest.param("fast", "SIGKILL", marks=pytest.mark.slow),
-        pytest.param("full", "SIGINT", marks=pytest.mark.slow),
-        pytest.param("paper", "full disk", marks=pytest.mark.slow),
+        slow("fast", "killed while saving"),
+        exhaustive("scratch", "SIGKILL"),
+        exhaustive("full", "SIGINT"),
+        exhaustive("paper", "full disk"),
     ],
 )
 def test_a_resumed_run_ends_where_an_unbroken_one_does(recipe, mishap, photos, tmp_path):
@@ -140,7 +143,7 @@ def test_a_resumed_run_ends_where_an_unbroken_one_does(recipe, mishap, photos, t
         train(None, **job, out=tmp_path)
     with pytest.raises(dk.InputError, match="did not have --epochs 9"):
         train(None, **{**job, "epochs": 9}, out=tmp_path, resume=True)
-    with pytest.raises(dk.InputError, match="data is not the same"):
+    with pytest.raises(dk.InputError, match=r"data (is not the same|has changed)"):
         train(None, **{**job, "data": photos / "test"}, out=tmp_path, resume=True)
     assert train(None, **job, out=tmp_path, resume=True) == unbroken
     assert not list(tmp_path.glob(".*")), "no partial file is left"

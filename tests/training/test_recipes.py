@@ -6,24 +6,36 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from densenet_keras.runs.options import Options, Plan
 from densenet_keras.spec import ImageSpec, LabelSpec, ModelSpec
 from densenet_keras.training.augmentation import _STEPS, Augmentation
+from densenet_keras.training.hooks import Hooks
 from densenet_keras.training.optimizer import FusedOptimizer
-from densenet_keras.training.options import Options
-from densenet_keras.training.recipes import Recipe, default_recipe, resolve
+from densenet_keras.training.recipes import choose, plan_for
 
 SPEC = ModelSpec(ImageSpec(32, 32), LabelSpec(("a", "b")), family="densenet")
 
 
-def plan(name, spec=SPEC, source="folder", classes="ab", replicas=1, depth=20, **options):
-    data = SimpleNamespace(source=source, class_names=list(classes), train=range(50_000))
-    return resolve(name, Options(**options), spec, data, replicas, depth)
+def plan(name, spec=SPEC, source="folder", classes="ab", replicas=1, depth=2, **options):
+    splits = SimpleNamespace(source=source, class_names=list(classes), train=range(50_000))
+    network = keras.Sequential([keras.layers.Conv2D(1, 1) for _ in range(depth - 1)])
+    classifier = SimpleNamespace(spec=spec, network=network)
+    devices = SimpleNamespace(count=replicas, best_precision="float32")
+    return plan_for(name, Options(**options), classifier, splits, devices, Hooks())
 
 
-def test_default_recipes():
-    pretrained = replace(SPEC, weights="densenet121.tv_in1k")
-    assert [default_recipe(pretrained, gpu) for gpu in (False, True)] == ["fast", "full"]
-    assert [default_recipe(SPEC, gpu) for gpu in (False, True)] == ["scratch", "scratch"]
+@pytest.mark.parametrize(
+    ("changes", "on_cpu", "on_gpu"),
+    [
+        ({}, "scratch", "scratch"),
+        ({"weights": "densenet121.tv_in1k"}, "fast", "full"),
+        ({"weights": "dinov2-small", "family": "dinov2"}, "head", "head"),
+    ],
+)
+def test_default_recipes(changes, on_cpu, on_gpu):
+    classifier = SimpleNamespace(spec=replace(SPEC, **changes))
+    chosen = [choose(Options(), classifier, SimpleNamespace(on_gpu=gpu)) for gpu in (False, True)]
+    assert chosen == [on_cpu, on_gpu]
 
 
 @pytest.mark.parametrize("name", ["head", "fast", "full", "scratch"])
@@ -35,7 +47,7 @@ def test_densenet_on_cifar_as_published():
     recipe = plan("paper")
     assert (recipe.epochs, recipe.batch_size, recipe.learning_rate) == (300, 64, 0.1)
     assert (recipe.optimizer, recipe.weight_decay, recipe.dropout) == ("nesterov", 1e-4, None)
-    factors = [recipe.rate_factor(782 * epoch, recipe.steps) for epoch in (0, 149, 150, 224, 225)]
+    factors = [recipe.rate_factor(782 * epoch) for epoch in (0, 149, 150, 224, 225)]
     assert factors == pytest.approx([1, 1, 0.1, 0.1, 0.01])
 
 
@@ -48,7 +60,7 @@ def test_digits_are_not_flipped():
 def test_resnet_110_as_published():
     recipe = plan("paper", replace(SPEC, family="resnet"), depth=110)
     assert (recipe.steps, recipe.batch_size, recipe.optimizer) == (64_000, 128, "momentum")
-    factors = [recipe.rate_factor(step, 64_000) for step in (399, 400, 31_999, 32_000, 48_000)]
+    factors = [recipe.rate_factor(step) for step in (399, 400, 31_999, 32_000, 48_000)]
     assert factors == pytest.approx([0.1, 1, 1, 0.1, 0.01])
 
 
@@ -75,13 +87,13 @@ def test_sgd_is_torchs():
         gradient = np.array([[0.5, 0.25]]) * (step + 1) + 0.01 * weight
         velocity = 0.9 * velocity + gradient
         weight = weight - 0.1 * factor * (gradient + 0.9 * velocity)
-    ours = FusedOptimizer(Recipe("paper", 1, 1, 0.1, "nesterov", 0.01))
+    ours = FusedOptimizer(Plan("paper", 1, 1, 0.1, "nesterov", 0.01))
     result = after_three_steps(ours, lambda step: ours.factor.assign(factors[step]))
     np.testing.assert_allclose(result, weight, rtol=1e-5)
 
 
 def test_adamw_is_kerass():
-    ours = after_three_steps(FusedOptimizer(Recipe("full", 1, 1, 0.1, "adamw", 0.05)))
+    ours = after_three_steps(FusedOptimizer(Plan("full", 1, 1, 0.1, "adamw", 0.05)))
     theirs = after_three_steps(keras.optimizers.AdamW(0.1, weight_decay=0.05))
     np.testing.assert_allclose(ours, theirs, rtol=1e-4)
 

@@ -15,10 +15,10 @@ import numpy as np
 import tensorflow as tf
 
 import densenet_keras as dk
-from densenet_keras.models import update_spec
 from densenet_keras.models.anatomy import all_layers
-from densenet_keras.training import loop
-from tests.support import tiny_model
+from densenet_keras.training import fine_tuning, loop, losses, trainer
+from densenet_keras.training.devices import Devices
+from tests.support import pretrained_model
 
 
 class Mishap(keras.callbacks.Callback):
@@ -43,15 +43,50 @@ class Replicas(keras.callbacks.Callback):
     """Each local replica's own copy of the weights after the last step."""
 
     def on_train_end(self, logs):
+        self.updates = int(self.model.optimizer.iterations.numpy())
         local = self.model.distribute_strategy.experimental_local_results
         copies = zip(*(local(weight.value) for weight in self.model.weights), strict=True)
         self.weights = [np.concatenate([np.ravel(w) for w in copy]).tolist() for copy in copies]
 
 
-def train(strategy, data, mishap=None, frozen_norms=False, model=None, **options):
-    network = tiny_model(**(model or {}))
-    if options.get("recipe") in ("head", "fast", "full"):
-        update_spec(network, weights="densenet121.tv_in1k")
+class AsOnGpu(Devices):
+    """CPUs with a GPU's defaults: XLA and float16."""
+
+    def __init__(self, strategy):
+        super().__init__(strategy)
+        self.on_gpu = True
+
+
+def overflowing_on(replica):
+    """Makes one replica's gradients too large for float16, until the loss scale has fallen."""
+
+    def cross_entropy(*arguments):
+        loss = losses.cross_entropy(*arguments)
+
+        def exaggerated(logits, marks):
+            here = tf.distribute.get_replica_context().replica_id_in_sync_group
+            return loss(logits, marks) * tf.where(here == replica, 100.0, 1.0)
+
+        return exaggerated
+
+    return cross_entropy
+
+
+def train(
+    strategy,
+    data,
+    mishap=None,
+    frozen_norms=False,
+    model=None,
+    as_on_gpu=False,
+    overflow_on=None,
+    **options,
+):
+    if as_on_gpu:
+        fine_tuning.Devices = AsOnGpu
+    if overflow_on is not None:
+        trainer.cross_entropy = overflowing_on(overflow_on)
+    network = pretrained_model(**(model or {}))
     for layer in all_layers(network):
         if frozen_norms and isinstance(layer, keras.layers.BatchNormalization):
             layer.trainable = False
@@ -61,6 +96,8 @@ def train(strategy, data, mishap=None, frozen_norms=False, model=None, **options
     return {
         "weights": np.concatenate([weight.ravel() for weight in network.get_weights()]).tolist(),
         "replicas": getattr(replicas, "weights", []),
+        "updates": getattr(replicas, "updates", 0),
+        "precision": run.settings["recipe"]["precision"],
         "history": [{**epoch, "seconds": None} for epoch in run.history],
         "images": run.evaluation.images,
     }

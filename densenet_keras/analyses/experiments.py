@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,9 +9,10 @@ import keras
 import numpy as np
 
 from densenet_keras.catalog import list_models
-from densenet_keras.data import Dataset, load_dataset
+from densenet_keras.data import Dataset
 from densenet_keras.errors import InputError
 from densenet_keras.models import create_model, multiply_adds
+from densenet_keras.runs import dataset_for
 from densenet_keras.training import fine_tune
 
 # A small and a larger network of each family that the DenseNet paper's figure 4 compares.
@@ -86,7 +86,7 @@ def error_against_cost(
     The default networks are two small ones each of DenseNet, -B, -C, -BC and ResNet. Errors are
     on the test images, or else on validation images. Other keywords go to `fine_tune`.
     """
-    data = copy(data) if isinstance(data, Dataset) else load_dataset(data)
+    data = dataset_for(None, data)
     if isinstance(networks, str) or not networks:
         raise InputError('Give a list of networks, such as ["densenet-bc-40-12", "resnet-20"].')
     if data.multi_label:
@@ -94,7 +94,7 @@ def error_against_cost(
     if "out" in training:
         raise InputError("A run folder holds one network. Leave `out` out, or call fine_tune.")
     if not len(data.test):  # The paper recipe would otherwise be scored on its training images.
-        data.hold_out(seed)
+        data = data.prepare(seed=seed)
 
     def build(name: str) -> keras.Model:
         keras.utils.set_random_seed(seed)

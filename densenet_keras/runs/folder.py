@@ -2,20 +2,20 @@
 
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-import keras
 import numpy as np
 from filelock import FileLock, Timeout
 
-from densenet_keras.data import Dataset
+from densenet_keras.data import Splits
 from densenet_keras.errors import InputError, TrainingError
-from densenet_keras.spec import FORMAT_VERSION, MODEL_FILE, SPLIT_FILE, check_format_version
+from densenet_keras.runs.record import SETTINGS_FILE, RunRecord
+from densenet_keras.spec import MODEL_FILE, SPLIT_FILE
 
-_SETTINGS, _CHECKPOINT, _LOCK, _PARTIAL = "settings.json", "checkpoint.npz", ".lock", ".partial-"
+_CHECKPOINT, _LOCK, _PARTIAL = "checkpoint.npz", ".lock", ".partial-"
 
 
 class RunFolder:
@@ -25,12 +25,12 @@ class RunFolder:
         self.path = path
 
     @contextmanager
-    def claimed(self, resume: bool) -> Iterator[None]:
+    def locked(self, resume: bool) -> Iterator[None]:
         """Hold the folder against other trainings, if nothing in it would be lost."""
         if self.path is None:
             yield
             return
-        self._refuse_to_overwrite(self.path, resume)
+        require_free(self.path, resume)
         try:
             self.path.mkdir(parents=True, exist_ok=True)
             lock = FileLock(self.path / _LOCK).acquire(blocking=False)
@@ -50,21 +50,6 @@ class RunFolder:
                     (self.path / _LOCK).unlink(missing_ok=True)
                     self.path.rmdir()  # Only if the run failed before it stored anything.
 
-    @staticmethod
-    def _refuse_to_overwrite(path: Path, resume: bool) -> None:
-        if (path / MODEL_FILE).exists():
-            raise InputError(
-                f"{path} already holds a finished run, which is never overwritten. Use another "
-                f"--out; add --model {path} to train that model further."
-            )
-        if (path / _CHECKPOINT).exists() and not resume:
-            raise InputError(
-                f"{path} holds an interrupted run. Add --resume to go on, or use another --out."
-            )
-        others = [file for file in path.glob("*") if not file.name.startswith(".")]
-        if others and not RunFolder(path).settings():
-            raise InputError(f"{path} holds other files. Use a new or empty folder for --out.")
-
     @contextmanager
     def writing(self, name: str) -> Iterator[Path]:
         """A temporary path, which takes the name once its content is on disk."""
@@ -76,10 +61,14 @@ class RunFolder:
                 os.fsync(file.fileno())
             partial.replace(self.path / name)
         except OSError as error:
-            raise TrainingError(
-                f"Cannot write {self.path / name}: {error.strerror or error}. The last checkpoint "
-                "is intact; free some space, then run the command again with --resume."
-            ) from error
+            remedy = (
+                f"The model is saved; free some space, and `evaluate {self.path}` scores it."
+                if (self.path / MODEL_FILE).exists()
+                else "The last checkpoint is intact; free some space, then run the command again "
+                "with --resume."
+            )
+            reason = error.strerror or error
+            raise TrainingError(f"Cannot write {self.path / name}: {reason}. {remedy}") from error
         finally:
             partial.unlink(missing_ok=True)
 
@@ -88,25 +77,16 @@ class RunFolder:
             with self.writing(name) as file:
                 file.write_text(json.dumps(content, indent=2))
 
-    def settings(self) -> dict[str, Any] | None:
-        if not self.path or not (self.path / _SETTINGS).is_file():
-            return None
-        with suppress(ValueError, KeyError, TypeError):  # Some other program's settings.json.
-            stored = json.loads((self.path / _SETTINGS).read_bytes())
-            if "recipe" in stored and stored["format_version"]:
-                return stored
-        return None
-
-    def settings_to_resume(self) -> dict[str, Any] | None:
-        if stored := self.settings():
-            check_format_version(stored, f"The run in {self.path}")
-        return stored
-
-    def start(self, settings: dict[str, Any], data: Dataset) -> None:
+    def start(self, record: RunRecord, splits: Splits) -> None:
+        self.write_json(SETTINGS_FILE, record.to_dict())
         if self.path:
-            self.write_json(_SETTINGS, {"format_version": FORMAT_VERSION, **settings})
             with self.writing(SPLIT_FILE) as file:
-                data.save_split(file)
+                splits.save(file)
+
+    def saved_split(self) -> bytes:
+        """The split of the run that is being resumed, or nothing."""
+        file = self.path and self.path / SPLIT_FILE
+        return file.read_bytes() if file and file.exists() else b""
 
     def save_checkpoint(self, arrays: Sequence[np.ndarray]) -> None:
         if self.path:
@@ -119,9 +99,26 @@ class RunFolder:
         with np.load(self.path / _CHECKPOINT) as stored:
             return list(stored.values())
 
-    def finish(self, model: keras.Model) -> None:
+    def finish(self, history: Any, save_model: Callable[[Path], None]) -> None:
         """Store the model, which is what marks a run as finished."""
+        self.write_json("history.json", history)
         if self.path:
             with self.writing(MODEL_FILE) as file:
-                model.save(file)
+                save_model(file)
             (self.path / _CHECKPOINT).unlink(missing_ok=True)
+
+
+def require_free(path: Path, resume: bool) -> None:
+    """Refuse a folder in which a new run would destroy something."""
+    if (path / MODEL_FILE).exists():
+        raise InputError(
+            f"{path} already holds a finished run, which is never overwritten. Use another "
+            f"--out; add --model {path} to train that model further."
+        )
+    if (path / _CHECKPOINT).exists() and not resume:
+        raise InputError(
+            f"{path} holds an interrupted run. Add --resume to go on, or use another --out."
+        )
+    others = [file for file in path.glob("*") if not file.name.startswith(".")]
+    if others and not RunRecord.read(path):
+        raise InputError(f"{path} holds other files. Use a new or empty folder for --out.")

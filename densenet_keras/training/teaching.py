@@ -1,0 +1,159 @@
+"""Learning from unlabelled photos. A stronger network labels them, and lends its features."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from densenet_keras.catalog import nearest_size
+from densenet_keras.evaluation.calibration import fit_temperature
+from densenet_keras.images import read_pixels
+from densenet_keras.inference.folding import fold
+from densenet_keras.models import create_model
+from densenet_keras.progress import remark
+from densenet_keras.spec import ImageSpec
+from densenet_keras.task import Task
+from densenet_keras.training.devices import Devices
+from densenet_keras.training.frozen import store_outputs
+from densenet_keras.training.inputs import Images, Load, StoredArray, Targets
+from densenet_keras.training.logistic import TIGHT
+
+TEACHER = "dinov2-small"
+# The teacher sees each image in the student's shape, at about this side.
+TEACHER_SIDE = 224
+# A photo is unrelated if it is further from every labelled image than all but this share of
+# those are from each other.
+_OUTLYING_SHARE = 0.02
+_MOST_REFERENCES, _ROWS_AT_ONCE = 2000, 2048
+# However rare a class is among the photos, one photo counts at most as this many.
+_LARGEST_WEIGHT = 3.0
+
+
+@dataclass(frozen=True)
+class Lesson:
+    # The labelled images, and then the photos that the teacher has labelled.
+    targets: Targets
+    # Which features the teacher's head reads, in words.
+    teacher: str
+    # Gives the teacher's logits for some rows.
+    logits: Load
+
+
+def run_teacher(
+    images: Images, image: ImageSpec, devices: Devices, precision: str, folder: Path | None
+) -> Load:
+    """The teacher's features of every image: its class token, then its mean patch."""
+    scale = TEACHER_SIDE / (image.height * image.width) ** 0.5
+    size = nearest_size(TEACHER, (round(image.height * scale), round(image.width * scale)))
+    network = create_model(
+        TEACHER, weights="imagenet", include_top=False, pooling="avg", input_shape=(*size, 3)
+    )
+    spec = ImageSpec(*size, white=image.white)
+
+    def read(rows: np.ndarray) -> np.ndarray:
+        return np.stack([read_pixels(images.source(row), spec) for row in rows])
+
+    store = StoredArray.of_features(len(images), network.output.shape[-1], folder)
+    folded, load = fold(network, size=size, precision=precision), images.pixels
+    load = load if spec == image else read
+    store_outputs(folded, load, len(images), [store], devices, f"Running {TEACHER}")
+    return store.load
+
+
+def prepare_lesson(
+    task: Task,
+    labelled: Targets,
+    folds: np.ndarray,
+    pool: np.ndarray,
+    teacher: Load,
+    student: Load | None,
+) -> Lesson | None:
+    """Label the rows in `pool`. None if no photo there resembles the labelled images.
+
+    `folds` are those of `labelled`, and `student` gives the frozen student's own features.
+    """
+    name, features, temperature = _best_teacher(task, labelled, folds, teacher, student)
+    kernel, bias = TIGHT.fit(task, features(labelled.rows), labelled.truth)
+
+    def logits(rows: np.ndarray) -> np.ndarray:
+        return _in_parts(lambda part: features(part) @ kernel + bias, rows) / temperature
+
+    def tokens(rows: np.ndarray) -> np.ndarray:
+        return np.split(teacher(rows), 2, axis=1)[0]
+
+    related = pool[_resemble(tokens, labelled, folds, pool)]
+    if len(related) < len(pool):
+        remark(
+            f"Left out {len(pool) - len(related):,} of the {len(pool):,} unlabelled photos, as "
+            "they resemble none of the labelled images."
+        )
+    if not len(related):
+        return None
+    probabilities = task.activate(logits(related)).astype(np.float32)
+    marks, centre = task.marks(labelled.truth), tokens(labelled.rows).mean(axis=0)
+    targets = Targets(
+        np.concatenate([labelled.rows, related]),
+        np.concatenate([marks, probabilities]),
+        np.concatenate([labelled.weights, _weights(task, probabilities, marks)]),
+        lambda rows: tokens(rows) - centre,
+    )
+    return Lesson(targets, name, logits)
+
+
+def _best_teacher(
+    task: Task, labelled: Targets, folds: np.ndarray, teacher: Load, student: Load | None
+) -> tuple[str, Load, float]:
+    """The features with the least cross-validated loss, and their head's temperature."""
+    candidates = {TEACHER: teacher}
+    if student:
+        name = f"{TEACHER} with the student's own features"
+        candidates[name] = lambda rows: np.hstack([teacher(rows), student(rows)])
+    results = []
+    for name, features in candidates.items():
+        logits = TIGHT.out_of_fold(task, features(labelled.rows), labelled.truth, folds)
+        temperature = fit_temperature(logits, labelled.truth)
+        results.append((task.log_loss(logits / temperature, labelled.truth), name, temperature))
+    _, name, temperature = min(results)
+    return name, candidates[name], temperature
+
+
+def _resemble(tokens: Load, labelled: Targets, folds: np.ndarray, pool: np.ndarray) -> np.ndarray:
+    """Whether each photo is about as near to a labelled image as those are to each other."""
+
+    def directions(rows: np.ndarray) -> np.ndarray:
+        vectors = tokens(rows)
+        return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+
+    chosen = np.unique(np.linspace(0, len(labelled) - 1, _MOST_REFERENCES).astype(int))
+    references, folds = directions(labelled.rows[chosen]), folds[chosen]
+    # Copies and group-mates share a fold, so they cannot make the images seem nearer.
+    among = np.where(folds[:, None] != folds, references @ references.T, -1).max(axis=1)
+    nearest = _in_parts(lambda part: (directions(part) @ references.T).max(axis=1), pool)
+    return nearest >= np.quantile(among, _OUTLYING_SHARE, method="lower")
+
+
+def _weights(task: Task, probabilities: np.ndarray, marks: np.ndarray) -> np.ndarray:
+    """Weights under which the photos have about the labelled images' share of each class."""
+    if task.labels.multi_label:
+        return np.ones(len(probabilities), np.float32)
+    ratios = marks.mean(axis=0) / (probabilities.mean(axis=0) + 1e-6)
+    return probabilities @ np.minimum(ratios, _LARGEST_WEIGHT)
+
+
+def _in_parts(function: Load, rows: np.ndarray) -> np.ndarray:
+    parts = np.split(rows, range(_ROWS_AT_ONCE, len(rows), _ROWS_AT_ONCE))
+    return np.concatenate([function(part) for part in parts])
+
+
+def first_projection(features: np.ndarray, targets: np.ndarray) -> list[np.ndarray]:
+    """A ridge regression from the student's features to the teacher's, as a kernel and a bias.
+
+    Starting from it, the first gradients say what the student lacks, and are not noise.
+    """
+    centred = features - features.mean(axis=0)
+    gram = centred @ centred.T
+    gram += np.eye(len(gram), dtype=np.float32) * (gram.diagonal().mean() + 1e-9)
+    kernel = centred.T @ np.linalg.solve(gram, targets)
+    # A cosine ignores the scale, but Adam's steps do not: a new layer's weights are this size.
+    kernel *= 0.02 / (kernel.std() + 1e-12)
+    return [kernel, -features.mean(axis=0) @ kernel]
