@@ -105,7 +105,7 @@ def write_report(
         best=best,
         reading=reading,
         class_counts=_counts_table(class_counts or {}),
-        problems=_by_kind(problems, result.unreadable),
+        problems=_by_kind([*problems, *result.problems]),
         settings=settings,
         settings_text=json.dumps(settings, indent=2, ensure_ascii=False),
     )
@@ -146,16 +146,10 @@ def _counts_table(counts: Mapping[str, Mapping[str, int]]) -> Table:
     return Table("class", rows)
 
 
-def _by_kind(
-    problems: Sequence[Problem], unreadable: Mapping[str, str]
-) -> dict[str, list[Problem]]:
+def _by_kind(problems: Sequence[Problem]) -> dict[str, list[Problem]]:
     of_kind = defaultdict(list)
-    for problem in problems:
+    for problem in dict.fromkeys(problems):
         of_kind[problem.kind].append(problem)
-    listed = {problem.file for problem in problems}
-    for file, error in unreadable.items():
-        if file not in listed:
-            of_kind["unreadable"].append(Problem(file, "unreadable", error))
     return of_kind
 
 

@@ -204,7 +204,7 @@ def test_fuzzed_files_get_the_same_pixels_or_a_refusal():
     assert answered > 30
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_real_files_of_every_format(shared_data):
     unopenable = {"rgb32f_bw.tiff", "rgb32f_color.tiff", "hpredict_cmyk.tiff"}
     raw = 0

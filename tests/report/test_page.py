@@ -193,15 +193,16 @@ def test_right_to_left_names_and_double_spaces_are_shown_as_they_are(show):
 
 @pytest.mark.slow
 def test_what_is_left_out_or_leans_high_is_said(show):
-    result = guesses("abc", split="validation", left_out=1, unreadable={"bad.jpg": "It is empty."})
-    result = replace(result, labels=LabelSpec(tuple("abc")), truth=result.truth.clip(0, 1))
+    unreadable = Problem("bad.jpg", "unreadable", "It is empty.")
+    result = guesses("abc", split="validation", left_out=1, problems=[unreadable])
+    result = replace(result, truth=result.truth.clip(0, 1))
     problems = [Problem(f"{n}.jpg", "duplicate_leak", "It is identical.") for n in range(500)]
     page = show(result, model_name="runs/leaves", problems=problems, settings={"command": None})
     wrong = len(dk.mistakes(result))
     for element, expected in [
         ("#model", "runs/leaves"),
         ("#headline", "leans high"),
-        ("#notes", "Left out 1"),
+        ("#notes", "left out: 1"),
         ("#notes", 'none of these images has them: "c"'),
         ("#mistake-count", f"wrong about {wrong} of 300 images. These are the worst 12"),
         ("#mistakes summary", f"The other {wrong - 12}"),
