@@ -73,7 +73,5 @@ def compare(
     data_options: dict[str, Any],
 ) -> None:
     """Score two models on the same images, which neither has learned."""
-    from densenet_keras import evaluation
-
-    result = evaluation.compare(old, new, *data, **data_options)
+    result = dk.compare(old, new, *data, **data_options)
     print(json.dumps(result.to_dict()) if as_json else result)

@@ -215,6 +215,8 @@ class Evaluation(Displayed):
     @property
     def warning(self) -> str | None:
         """Why the score leans high, if it does."""
+        if self.split == "training":
+            return "The model was trained on these images, so this score is too high."
         if self.maybe_learned:
             return "If the model was trained on these images, this score is too high."
         if self.split == CROSS_VALIDATION or self.tuned_share <= _MOST_TUNED_ON:

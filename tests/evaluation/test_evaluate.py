@@ -4,6 +4,7 @@ import csv
 import json
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,7 +12,6 @@ from typer.testing import CliRunner
 
 import densenet_keras as dk
 from densenet_keras.cli import app
-from densenet_keras.evaluation import compare
 from densenet_keras.evaluation.scoring import count_unusable
 from densenet_keras.images import read_pixels
 from densenet_keras.inference.local import LocalPredictor
@@ -128,7 +128,7 @@ def test_unnamed_outputs_are_not_matched_to_numbered_folders_by_guess(photos, tm
 
 def test_compare_copes_with_other_classes_in_another_order(photos):
     old, new = colour_model({"red": 0, "green": 1}), colour_model({"blue": 2, "red": 0})
-    result = compare(old, new, photos)
+    result = dk.compare(old, new, photos)
     figures = json.loads(json.dumps(result.to_dict(), allow_nan=False))
     assert (figures["images"], figures["lost_classes"], figures["new_classes"]) == (
         18,
@@ -141,7 +141,7 @@ def test_compare_copes_with_other_classes_in_another_order(photos):
     assert "cannot tell" in result.headline()
     assert "has lost &quot;green&quot;" in result._repr_html_()
 
-    gain = compare(old, colour_model(), photos)
+    gain = dk.compare(old, colour_model(), photos)
     assert 0 < gain["interval"][0] < gain.difference < gain["interval"][1]
     assert (gain.better, gain.worse) == (6, [])
     assert gain.headline().endswith("The new model is better.")
@@ -151,7 +151,7 @@ def test_compare_leaves_out_what_either_model_learned(photos, tmp_path):
     write_shapes(tmp_path, per_class=4, seed=5)
     sources = [photos / "train", photos / "test"]
     old, new = (colour_model(learned=dk.load_dataset(s).prepare(hold_out=False)) for s in sources)
-    result = compare(old, new, tmp_path, *sources)
+    result = dk.compare(old, new, tmp_path, *sources)
     assert (result.images, result["already_learned"]) == (12, 90)
 
 
@@ -165,13 +165,13 @@ def test_compare_several_labels_with_some_ignored(photos, tmp_path):
     table = write_table(tmp_path / "labels.csv", [["file", *COLOURS], *rows])
     old = colour_model({"red": 0, "green": 1}, thresholds=(0.6, 0.6))
     new = colour_model(thresholds=(0.6,) * 3)
-    result = compare(old, new, table, uncertain="ignore")
+    result = dk.compare(old, new, table, uncertain="ignore")
     assert result.per_class["blue"] == {"images": 6, "old": 0.5, "new": 1, "difference": 0.5}
     assert (result["score"], result.difference) == ("mean_auroc", pytest.approx(1 / 6))
     dk.evaluate(new, table, uncertain="ignore", csv=tmp_path / "scores.csv")
     assert [row["ignored"] for row in read_table(tmp_path / "scores.csv")[:2]] == ["red", ""]
     with pytest.raises(dk.InputError, match="cannot be compared"):
-        compare(colour_model(), new, table, uncertain="ignore")
+        dk.compare(colour_model(), new, table, uncertain="ignore")
 
 
 def command(*words):
@@ -179,7 +179,7 @@ def command(*words):
 
 
 @pytest.mark.slow
-def test_the_commands_on_a_run_and_its_live_server(photos, tmp_path):
+def test_evaluate_repeats_a_runs_scores_and_replaces_no_other_file(photos, tmp_path):
     rows = [
         [photos / f"train/{colour}/{n}.jpg", list(COLOURS)[n % 3], colour]
         for colour in COLOURS
@@ -202,8 +202,12 @@ def test_the_commands_on_a_run_and_its_live_server(photos, tmp_path):
         assert scored[key] == stored[key]
     assert "leans high" in report.read_text()
 
-    dk.export(run, tmp_path / "export")
-    with dk.Server(tmp_path / "export", rest_port=0, grpc_port=0) as server:
-        compared = json.loads(command("compare", server.rest_url, run, table, "--json").stdout)
-    assert (compared["images"], compared["difference"]) == (scored["images"], 0)
-    assert compared["old"] == scored["accuracy"]
+
+@pytest.mark.slow
+def test_a_live_server_is_compared_with_the_run_that_it_serves(photos):
+    stored = Path(__file__).parents[1] / "stored/format-1"
+    with dk.Server(stored / "export", rest_port=0, grpc_port=0) as server:
+        printed = command("compare", server.rest_url, stored / "run", photos, "--json").stdout
+    result = json.loads(printed)
+    assert (result["images"], result["difference"], result["worse"]) == (18, 0, [])
+    assert result["old"] > 0.9

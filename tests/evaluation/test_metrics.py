@@ -99,6 +99,7 @@ def test_the_headline_says_which_images_scored_and_whether_they_lean_high():
     assert "96.0% on 50 validation images" in validation.headline()
     assert "leans high" in validation.headline()
     assert validation["leans_high"]
+    assert "too high" in replace(validation, split="training").headline()
     assert not replace(validation, tuned_on=np.arange(50) == 0)["leans_high"]
 
     folds = answered([0] * 500, [0] * 453 + [1] * 47, split="cross-validation")
