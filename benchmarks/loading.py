@@ -68,12 +68,10 @@ def link_every_tenth(source: Path, target: Path) -> None:
 
 def ours(folder: Path, spec: ImageSpec = SPEC) -> Work:
     """List, check and split the data, then take one epoch of training batches."""
-    import scipy.cluster.hierarchy  # noqa: F401  # hold_out would import it while being timed.
+    import scipy.sparse.csgraph  # noqa: F401  # prepare would import it while being timed.
 
     def work() -> None:
-        data = load_dataset(folder)
-        data.check(spec)
-        data.hold_out(seed=0)
+        data = load_dataset(folder).prepare(spec)
         for batch in np.array_split(np.arange(len(data.train)), len(data.train) // 32 + 1):
             data.train.pixels(batch)
 

@@ -17,7 +17,6 @@ from densenet_keras.data.examples import SPLITS, Example, Listing, Problem, natu
 from densenet_keras.data.findings import Finding
 from densenet_keras.data.holdout import choose_folds
 from densenet_keras.data.inspection import Inspection, left_out_by
-from densenet_keras.data.old_dataset import OldMethods
 from densenet_keras.data.options import DataOptions
 from densenet_keras.data.pool import Folder, check_pool, list_pool
 from densenet_keras.data.seen import Seen
@@ -37,13 +36,13 @@ _NOTHING = Seen()
 InputSize = ImageSpec | int | tuple[int, int] | Any
 
 
-class Dataset(Described, OldMethods):
+class Dataset(Described):
     """What `load_dataset` returns: labelled images, listed but not yet read. It never changes.
 
     Data that came with no splits is all in `train`. `prepare` checks and splits it.
     """
 
-    def __init__(self, listing: Listing, options: Any = None) -> None:
+    def __init__(self, listing: Listing) -> None:
         self.source, self.reading = listing.source, listing.reading
         self.locations, self.options = listing.locations, listing.options
         self.multi_label = listing.multi_label
@@ -67,6 +66,11 @@ class Dataset(Described, OldMethods):
         facts["unit"] = ties.numbered(example.group for example in self._examples)
         whole = Split(self._examples, self.class_names, self.multi_label, facts)
         self.train, self.validation, self.test = map(whole.subset, self._rows_by_split())
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in vars(self):
+            raise AttributeError(f"A data set never changes. Load it again for another {name}.")
+        super().__setattr__(name, value)
 
     @property
     def left_out(self) -> int:
@@ -248,16 +252,11 @@ class Splits(Dataset):
         rows: Sequence[list[int]],
         seen: Seen,
     ) -> None:
-        kept: tuple[str, ...] = (
-            "source",
-            "reading",
-            "locations",
-            "options",
-            "multi_label",
-            "class_names",
-        )
-        kept += ("_total", "_listed_in_training", "_sizes", "_white")
-        vars(self).update({name: getattr(data, name) for name in kept})
+        self.source, self.reading = data.source, data.reading
+        self.locations, self.options = data.locations, data.options
+        self.multi_label, self.class_names = data.multi_label, data.class_names
+        self._total, self._listed_in_training = data._total, data._listed_in_training
+        self._sizes, self._white = data._sizes, data._white
         self._inspection, self._seen_before = inspection, seen
         # How pictures become the pixels of the splits.
         self.image = inspection.decoded.image
@@ -267,10 +266,12 @@ class Splits(Dataset):
         self._examples = self._in_splits()
 
         problems = data.problems + [finding.problem for finding in found]
-        if len(train) and not isinstance(data, Splits):
+        if isinstance(data, Splits):  # Some of them have been found for a second time.
+            problems = list(dict.fromkeys(problems))
+        elif len(train):
             usable = (e for e in train.examples + validation.examples if e.split == "train")
             problems += findings.find_weak_classes(self._counts(usable))
-        self.problems = list(dict.fromkeys(problems)) if isinstance(data, Splits) else problems
+        self.problems = problems
 
     @property
     def seen(self) -> Seen:

@@ -13,7 +13,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from densenet_keras.data.examples import SPLITS, Example
-from densenet_keras.data.old_split_file import marks_of  # noqa: F401
 from densenet_keras.errors import ImageError, InputError
 from densenet_keras.images import read_pixels
 from densenet_keras.spec import FORMAT_VERSION, check_format_version

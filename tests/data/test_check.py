@@ -52,6 +52,8 @@ def test_preparing_leaves_the_data_set_as_it_was(faulty):
     assert (len(data.train), len(data.validation), data.problems) == (22, 0, [])
     with pytest.raises(InputError, match="have not been resized"):
         data.train.pixels([0])
+    with pytest.raises(AttributeError, match="never changes"):
+        splits.train = splits.test
     again = splits.prepare(16, seed=5)
     assert (again.validation.names, again.problems) == (splits.validation.names, splits.problems)
     assert (again.train.pixels([0]).shape, again.left_out) == ((1, 16, 16, 3), 5)
