@@ -75,8 +75,8 @@ def main() -> None:
         for name, figures in means.items():
             ratio = figures["seconds"] / means[arguments.only[0]]["seconds"]
             print(
-                f"{folder.name}, mean, {name}: {figures['accuracy']:.1%}, {figures['seconds']:.0f} s "
-                f"({ratio:.2f} times the first), peak {figures['peak_gb']:.1f} GB",
+                f"{folder.name}, mean, {name}: {figures['accuracy']:.1%}, "
+                f"{figures['seconds']:.0f} s ({ratio:.2f} times the first), peak {figures['peak_gb']:.1f} GB",
                 flush=True,
             )
 

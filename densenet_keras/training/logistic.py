@@ -38,10 +38,9 @@ class Logistic:
         (images, width), classes = features.shape, len(task.labels.names)
         step = max(1, _LOGITS_AT_ONCE // max(classes, width))
         parts = [slice(start, start + step) for start in range(0, images, step)]
-        centre = features.mean(axis=0, dtype=float).astype(np.float32)
+        centre = features.mean(axis=0, dtype=float).astype(np.float32) * has_bias
         deviation = np.sqrt(sum(np.square(features[p] - centre).sum(0) for p in parts) / images)
         scale = 1 / np.hypot(deviation, self.least_deviation * deviation.mean() + 1e-9)
-        centre *= has_bias
         weights = np.ones(images) if weights is None else weights
         shares = (weights / weights.sum()).astype(np.float32)
         # Labels are smoothed towards how common each class is, which leaves a rare class rare.

@@ -76,6 +76,8 @@ def test_an_earlier_run_is_trained_further_on_other_classes_and_sizes(
     spec = open_classifier(tmp_path / "run").spec
     assert (spec.labels.names, spec.image.height) == (("cold", "warm"), 40)
     assert (run.settings["recipe"]["name"], run.evaluation.accuracy) == ("fast", 1)
+    assert f"train {tmp_path / 'data'} --model {scratch_run.folder}" in run.settings["command"]
+    assert "--image-size 40x40" in (run.folder / "report.html").read_text()
 
     again = dk.evaluate(tmp_path / "run", tmp_path / "data")
     assert (again.split, again.files) == ("validation", run.evaluation.files)
@@ -110,17 +112,28 @@ def test_head_trains_the_classifier_alone(photos):
     assert changed_layers(model, before) == {"predictions"}
 
 
-def test_patience_stops_the_run_and_spoilt_epochs_are_not_kept(photos):
+def spoiling_from(first_epoch):
     class Spoil(keras.callbacks.Callback):
+        def on_epoch_begin(self, epoch, logs):
+            self.spoils = epoch + 1 >= first_epoch
+
         def on_train_batch_end(self, batch, logs):
             norm = self.model.get_layer("block3").norms[-1]
-            norm.gamma.assign(0 * norm.gamma)
+            norm.gamma.assign(norm.gamma * (not self.spoils))
 
-    run = dk.fine_tune(
-        pretrained_model(), photos, recipe="full", epochs=9, patience=1, callbacks=[Spoil()]
-    )
-    assert run.best_epoch == 0
-    assert max(record["epoch"] for record in run.history) < 9
+    return [Spoil()]
+
+
+def test_the_best_epoch_is_kept_and_patience_stops_the_run(photos):
+    options = {"recipe": "scratch", "epochs": 9, "patience": 2, "callbacks": spoiling_from(3)}
+    run = dk.fine_tune(fresh(), photos, **options)
+    assert (run.best_epoch, run.history[-1]["epoch"]) == (2, 4)
+    assert run.evaluation.accuracy > 0.8
+
+
+def test_epochs_that_do_harm_are_not_kept(photos):
+    run = dk.fine_tune(pretrained_model(), photos, epochs=1, callbacks=spoiling_from(1))
+    assert (run.best_epoch, run.history[-1]["phase"]) == (0, "final head")
     assert run.evaluation.accuracy > 0.8
 
 

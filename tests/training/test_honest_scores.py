@@ -82,7 +82,7 @@ def test_losing_classes_must_be_asked_for(first, tmp_path):
 
 
 def test_the_model_is_saved_before_it_is_scored(january, tmp_path, monkeypatch):
-    monkeypatch.setattr(fine_tuning, "_evaluation", lambda *_: 1 / 0)
+    monkeypatch.setattr(fine_tuning, "final_evaluation", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         dk.fine_tune(pretrained_model(), january, out=tmp_path)
     assert dk.class_names_of(tmp_path) == ["blue", "green", "red"]
