@@ -23,7 +23,7 @@ def last_maps_size(model: keras.Model) -> tuple[int, ...]:
 
 
 def _kernels_and_maps(model: keras.Model) -> list[tuple[tuple[int, ...], tuple[int, ...]]]:
-    found = []
+    found: list[tuple[tuple[int, ...], tuple[int, ...]]] = []
 
     def call(operation: Any, *arguments: Any, **keywords: Any) -> Any:
         # Calling the layer itself would add to its record of calls, which its `output` reads.

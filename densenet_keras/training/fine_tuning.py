@@ -216,7 +216,7 @@ def _prepare(
 ) -> Splits:
     spec, origin = classifier.spec, classifier.origin
     image = replace(spec.image, crop=recipes.evaluation_crop(recipe, spec))
-    seen, workers = Seen.of(spec, origin and origin.run), devices.workers
+    seen, workers = Seen.of(spec, origin.run if origin else None), devices.workers
     if resumes and (saved := devices.broadcast(folder.saved_split())):
         with TemporaryDirectory() as temporary:
             (file := Path(temporary, SPLIT_FILE)).write_bytes(saved)

@@ -19,7 +19,7 @@ from densenet_keras.training.inputs import Images, Load, StoredArray
 @dataclass(frozen=True)
 class FrozenPass:
     # What each head is given.
-    features: list[Load]
+    features: Sequence[Load]
     # The output of the blocks that will stay frozen, if it was asked for and there was room.
     maps: Load | None
 

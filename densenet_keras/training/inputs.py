@@ -39,7 +39,7 @@ class Images:
         return split.source(index)
 
     def _find(self, row: int) -> tuple[Split, int]:
-        part = self._starts.searchsorted(row, "right") - 1
+        part = int(self._starts.searchsorted(row, "right")) - 1
         return self._splits[part], int(row - self._starts[part])
 
 

@@ -138,7 +138,8 @@ class Loop:
     def _compiled_metrics(self, answers: list[Any]) -> dict[str, float]:
         if not self.compiled:
             return {}
-        return self.compiled.metrics(*map(np.concatenate, zip(*answers, strict=True)))
+        logits, marks = map(np.concatenate, zip(*answers, strict=True))
+        return self.compiled.metrics(logits, marks)
 
     def _validate(self) -> tuple[Record, list[np.ndarray]]:
         is_short = self.batches.steps_per_epoch < _SHORT_EPOCH
