@@ -76,7 +76,8 @@ def main() -> None:
             ratio = figures["seconds"] / means[arguments.only[0]]["seconds"]
             print(
                 f"{folder.name}, mean, {name}: {figures['accuracy']:.1%}, "
-                f"{figures['seconds']:.0f} s ({ratio:.2f} times the first), peak {figures['peak_gb']:.1f} GB",
+                f"{figures['seconds']:.0f} s ({ratio:.2f} times the first), "
+                f"peak {figures['peak_gb']:.1f} GB",
                 flush=True,
             )
 

@@ -77,10 +77,10 @@ def colour_channels(samples: np.ndarray) -> np.ndarray:
 def shown(samples: np.ndarray, white: int | None) -> Image.Image:
     """Deep samples as an 8-bit picture. Alpha always spans the full range."""
     colours, pixels = colour_channels(samples).shape[-1], np.empty(samples.shape, np.uint8)
-    for channel in range(samples.shape[-1]):
+    for channel in range(channels := samples.shape[-1]):
         levels = to_eight_bits(np.arange(FULL_RANGE + 1), white if channel < colours else None)
         pixels[..., channel] = levels.clip(max=255).astype(np.uint8)[samples[..., channel]]
-    return Image.fromarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels)
+    return Image.fromarray(pixels[..., 0] if channels == 1 else pixels)
 
 
 def deep_png(samples: np.ndarray) -> bytes:
