@@ -68,6 +68,16 @@ def is_storage(name: str) -> bool:
     return bool(words) and all(word in _STORAGE_WORDS or split_named(word) for word in words)
 
 
+def is_for_masks(folder: str) -> bool:
+    words = words_of(folder)
+    return bool(words) and (words[0] in MASK_WORDS or words[-1] in MASK_WORDS)
+
+
+def is_for_photos(folder: str) -> bool:
+    is_plain = is_storage(folder) or not IMAGE_WORDS.isdisjoint(words_of(folder))
+    return is_plain and not is_for_masks(folder)
+
+
 def folded(text: str) -> str:
     """Text without the differences that file systems pass over: case, and how accents are kept."""
     return unicodedata.normalize("NFC", text).casefold()

@@ -190,7 +190,19 @@ def test_numbered_lists_and_masks_leave_class_folders_alone(images, masks, table
     table("images.txt", "", "{i} {label}/bird_{i}.png")
     table("image_class_labels.txt", "", "{i} {odd}")
     table("classes.txt", "", "{i} {label}", TWO[:2])
+    table("train_test_split.txt", "", "{i} {odd}")
     assert read() == EVEN
+    assert "not used: train_test_split.txt names no image" in load_dataset(".").reading
+
+
+def test_an_id_means_the_photo_and_not_its_mask(images, masks, table):
+    images("JPEGImages/{i}.png")
+    masks("SegmentationClass/{i}.png")
+    table("people.csv", "id,age,gender", "{i},3{half},{label}")
+    with pytest.raises(InputError, match=r"people\.csv, pass --label-column"):
+        load_dataset(".")
+    names = load_dataset("people.csv", label_column="gender").train.names
+    assert [name.partition("/")[0] for name in names] == ["JPEGImages"] * 6
 
 
 def test_a_table_that_agrees_with_the_folders_adds_its_drivers(images, table):
@@ -239,7 +251,7 @@ def test_two_tables_that_disagree(images, table):
 def test_splits_whose_tables_differ_in_their_columns(images, table):
     images("train/a{i}.png", "valid/b{i}.png")
     table("train/_classes.csv", "filename, moss, fern, reed", "a{i}.png, 1, {odd}, 0")
-    table("valid/_classes.csv", "filename, fern, moss", "b{i}.png, {odd}, {even}")
+    table("valid/_classes.csv", "filename, fern, moss, Unlabeled", "b{i}.png, {odd}, {even}, 0")
     assert read() == "train: 3 fern+moss, 3 moss; validation: 3 fern, 3 moss"
 
 
@@ -365,6 +377,8 @@ def test_classes_among_other_folders(images, patterns):
     "patterns",
     [
         ["color/{label}/leaf_number_0{i}.png", "grayscale/{label}/leaf_number_0{i}.png"],
+        ["2023/{label}/{i}.png", "2024/{label}/{i}.png"],
+        ["site_a/{label}/{i}.png", "site_b/{label}/{i}.png"],
         ["raw/{label}/{i}.png", "sharpened/{label}/{i}.png"],
         [f"1025{n}/{{label}}/{{i}}.png" for n in range(3)],
     ],

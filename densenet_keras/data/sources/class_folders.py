@@ -24,6 +24,11 @@ _NUMBERED_PIECES = PART_WORDS | {"patient", "study", "series", "visit", "scan"}
 EACH_FOLDER = "--label-pattern '([^/]+)/[^/]+$'"
 _NAME_PATTERNS = (r"([^/\d]+?)[-_. (]*\d+\)?\.\w+$", r"(?:^|/)([^/_.-]+)[_.-][^/]*\.\w+$")
 _MANY_INNER_FOLDERS = 5
+# When or where photos were taken: a year or date, "site_a" or "Camera 2".
+_ORIGIN = re.compile(
+    r"(?i)(19|20)\d\d[-_.\d]*"
+    r"|(site|hospital|cent(er|re)|lab|camera|scanner|source|domain|batch)[-_ ]?(\d+|[a-z])"
+)
 
 
 class NoClassFolders(InputError):
@@ -211,6 +216,7 @@ class _Reader:
         repeated = sum(count for stem, count in stems.items() if count > 1 and len(stem) > 12)
         if (
             any(map(is_storage, tops))
+            or (is_worded and all(map(_ORIGIN.fullmatch, tops)))
             or (
                 len(tops) > len(shared)
                 and not any(map(has_own_name, tops))
@@ -218,7 +224,7 @@ class _Reader:
             )
             or (is_worded and not any(map(has_own_name, tops)) and len(tops) > len(shared))
             or (is_worded and len(shared) > max(len(tops), _MANY_INNER_FOLDERS - 1))
-            or 2 * repeated > stems.total()
+            or (is_worded and 2 * repeated > stems.total())
         ):
             raise InputError(
                 f"In {self.root}, the classes may be {some_of(tops, 3)}, or the folders "

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from densenet_keras.data.names import IMAGE_WORDS, MASK_WORDS, is_storage, shape_of, words_of
+from densenet_keras.data.names import is_for_masks, is_for_photos, shape_of
 from densenet_keras.data.paths import Tree, counted, folder_of, stem_of
 from densenet_keras.errors import ImageError
 from densenet_keras.images import read_pixels
@@ -61,7 +61,7 @@ def _in_mask_folders(files: Sequence[str]) -> list[str]:
     stems: dict[tuple[str, ...], set[str]] = {parent: set() for parent in masks}
     for folder, own in inside.items() if masks else ():
         path = tuple(filter(None, folder.split("/")))
-        parents = [path, *(path[:i] for i, name in enumerate(path) if _is_for_photos(name))]
+        parents = [path, *(path[:i] for i, name in enumerate(path) if is_for_photos(name))]
         for parent in filter(stems.__contains__, parents):
             stems[parent].update(map(stem_of, own))
     return [
@@ -74,17 +74,7 @@ def _in_mask_folders(files: Sequence[str]) -> list[str]:
 
 @lru_cache(4096)
 def _depth_of_masks(folder: str) -> int | None:
-    return next((i for i, name in enumerate(folder.split("/")) if _is_for_masks(name)), None)
-
-
-def _is_for_masks(folder: str) -> bool:
-    words = words_of(folder)
-    return bool(words) and (words[0] in MASK_WORDS or words[-1] in MASK_WORDS)
-
-
-def _is_for_photos(folder: str) -> bool:
-    is_plain = is_storage(folder) or not IMAGE_WORDS.isdisjoint(words_of(folder))
-    return is_plain and not _is_for_masks(folder)
+    return next((i for i, name in enumerate(folder.split("/")) if is_for_masks(name)), None)
 
 
 def _bare(file: str) -> str:

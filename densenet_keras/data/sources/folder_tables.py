@@ -97,7 +97,8 @@ def _opened(
                 if not _holds_guesses(table):
                     found.tables.append(table)
         except NamesNoImage:
-            continue
+            if is_storage(path.stem) and splits_in(path.stem):
+                found.faults.append(InputError(f"{path} names no image in {tree.root}."))
         except InputError as error:
             # Going on without a split's table would put its images in another split.
             if is_strict and is_storage(path.stem) and split_in(path.stem):

@@ -83,7 +83,12 @@ class _Reader:
             self.tables = self.tables or tables_beside(self.tree, self.options)
             if self._is_told_to_use_tables() or any(map(label_evidence, self.tables)):
                 return self._by_tables()
-            raise InputError(" ".join(map(str, [*faults[:1], refusal]))) from refusal
+            hints = [
+                f"If the labels are in {table.name}, pass --label-column."
+                for table in self.tables
+                if table.columns
+            ]
+            raise InputError(" ".join(map(str, [*faults[:1], refusal, *hints[:1]]))) from refusal
         except InputError:
             if self._is_told_to_use_tables() or any(map(_claims_labels, self.tables)):
                 return self._by_tables()

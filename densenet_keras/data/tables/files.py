@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from densenet_keras.data.examples import natural_order, some_of
-from densenet_keras.data.names import MASK_WORDS, folded, is_storage, split_in, words_of
+from densenet_keras.data.names import folded, is_for_masks, is_for_photos, is_storage, split_in
 from densenet_keras.data.paths import Tree, folder_of, stem_of
 from densenet_keras.errors import InputError
 
@@ -134,16 +134,18 @@ def settle(
     """
     if _is_settled(matches):
         return [found[0] if found else None for found in matches]
-    matches = _kept(matches, lambda path: not tree.excludes(path), or_all=True)
+    wanted = _kept(matches, lambda path: not tree.excludes(path))
+    # A row whose files are all excluded keeps one, so as not to be reported as missing.
+    matches = [kept or found[:1] for found, kept in zip(matches, wanted, strict=True)]
     if base:
         matches = _narrowed(cells, matches, _kept(matches, lambda p: p.startswith(f"{base}/")))
     matches = _by_folders_in_row(cells, matches, columns)
     own = _folder_words(stem_of(table.replace(os.sep, "/")))
-    for fits in (
-        lambda path: bool(own & _folder_words(folder_of(path))),
-        lambda path: not any(map(_holds_masks, path.split("/")[:-1])),
-    ):
-        matches = _narrowed(cells, matches, _kept(matches, fits))
+    named_alike = _kept(matches, lambda path: bool(own & _folder_words(folder_of(path))))
+    matches = _narrowed(cells, matches, named_alike)
+    doubtful = next((found for found in matches if len(found) > 1), ())
+    if any(is_for_masks(folder) for path in doubtful for folder in path.split("/")[:-1]):
+        matches = _narrowed(cells, matches, _kept(matches, _is_among_photos))
     compared: set[int] = set()
     for cell, found in zip(cells, matches, strict=True):
         if len(found) > 1 and id(found) not in compared:
@@ -160,12 +162,10 @@ def _is_settled(matches: list[Matches]) -> bool:
     return all(len(found) < 2 for found in matches)
 
 
-def _kept(
-    matches: list[Matches], fits: Callable[[str], bool], or_all: bool = False
-) -> list[Matches]:
+def _kept(matches: list[Matches], fits: Callable[[str], bool]) -> list[Matches]:
     shared = {id(found): found for found in matches}
     kept = {key: tuple(filter(fits, found)) for key, found in shared.items()}
-    return [kept[id(found)] or (found[:1] if or_all else ()) for found in matches]
+    return [kept[id(found)] for found in matches]
 
 
 def _narrowed(cells: Sequence[str], matches: list[Matches], fewer: list[Matches]) -> list[Matches]:
@@ -204,7 +204,7 @@ def _by_folders_in_row(
 
 
 def _folder_key(name: str) -> str:
-    """ "val" in a row means the folder "valid_images"."""
+    """So that "val" in a row finds the folder valid_images."""
     return (is_storage(name) and split_in(name)) or folded(name)
 
 
@@ -214,8 +214,10 @@ def _folder_words(name: str) -> set[str]:
     return splits or set(filter(None, re.split(r"[\W_]+", folded(name))))
 
 
-def _holds_masks(folder: str) -> bool:
-    return bool(MASK_WORDS.intersection(words_of(folder))) and is_storage(folder)
+def _is_among_photos(path: str) -> bool:
+    """As images/7.jpg is, and masks/7.png is not."""
+    folders = path.split("/")[:-1]
+    return not any(map(is_for_masks, folders)) and (not folders or any(map(is_for_photos, folders)))
 
 
 def _are_copies(tree: Tree, paths: Matches, by_content: bool) -> bool:

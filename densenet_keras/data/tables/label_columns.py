@@ -26,7 +26,7 @@ _REMARK_TITLE = re.compile(
     r"(note|comment|remark|description|caption|text|source|url|author|photographer|annotator"
     r"|licen[sc]e|camera|(image|file)?(width|height|size|format)|(patient)?(age|sex|gender)"
     r"|ageapprox|k?fold|index|unnamed\d*|.*date|.*time|timestamp|(created|updated)at|confidence"
-    r"|view(position)?|frontallateral|appa|projection|modality)s?"
+    r"|view(position)?|frontallateral|appa|projection|modality|unlabell?ed)s?"
 )
 _BOX_TITLE = re.compile(r"(roi|b?box)?([xy](min|max|\d)?|[wh])|b?box.*")
 _ENOUGH_TO_REPEAT = 20
