@@ -84,6 +84,11 @@ def export(
             classifier = cascade.classifier if cascade else open_classifier(model)
         if not force:
             require_classes_kept(base, classifier.spec.labels.names)
+        if int8 and classifier.spec.family == "dinov2":
+            raise InputError(
+                "--int8 quantises convolutions, and a transformer has next to none. Leave it out, "
+                "or let this model teach a DenseNet with `train --unlabelled`."
+            )
         require_room(base, 4 * classifier.network.count_params())
         if adaptive:
             cascade = cascade or cascades.adaptive(classifier, data, budget=budget)

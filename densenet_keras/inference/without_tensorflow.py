@@ -204,6 +204,7 @@ _LAYERS: dict[str, Callable[[Config, Any], Layer]] = {
     "DenseBlock": _dense_block,
     "Dropout": lambda *_: lambda x: x,
     "GlobalAveragePooling2D": lambda *_: lambda x: x.mean(axis=(0, 1)),
+    "Identity": lambda *_: lambda x: x,
     "MaxPooling2D": _max_pool,
     "Preprocessing": _preprocessing,
     "ReLU": lambda *_: _relu,
