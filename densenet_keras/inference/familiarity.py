@@ -58,8 +58,13 @@ class Familiarity:
 
     def is_unfamiliar(self, features: Any, pixels: Any, ops: Any = np) -> Any:
         """A boolean for each image. In a graph, `ops` is `keras.ops`."""
-        unexplained, whole = _squares(features, self.directions, ops)
+        unexplained, whole = self.squares(features, ops)
         return (unexplained >= self.cut * whole) | shows_nothing(pixels, ops)
+
+    def squares(self, features: Any, ops: Any = np) -> tuple[Any, Any]:
+        """Each image's sum of squares: of what the directions leave, and of all its features."""
+        rest = features - (features @ self.directions) @ self.directions.T
+        return ops.sum(rest * rest, axis=1), ops.sum(features * features, axis=1)
 
 
 def shows_nothing(pixels: Any, ops: Any = np) -> Any:
@@ -147,9 +152,4 @@ def _main_directions(rows: np.ndarray, count: int) -> np.ndarray:
 
 
 def _log_unexplained(unit_rows: np.ndarray, directions: np.ndarray) -> np.ndarray:
-    return np.log(_squares(unit_rows, directions, np)[0] + _LEAST_UNEXPLAINED)
-
-
-def _squares(features: Any, directions: np.ndarray, ops: Any) -> tuple[Any, Any]:
-    rest = features - (features @ directions) @ directions.T
-    return ops.sum(rest * rest, axis=1), ops.sum(features * features, axis=1)
+    return np.log(Familiarity(directions, 1.0).squares(unit_rows)[0] + _LEAST_UNEXPLAINED)

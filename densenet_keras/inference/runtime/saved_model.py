@@ -1,13 +1,13 @@
 """The runtime of SavedModels."""
 
 import logging
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from densenet_keras.client.transport import plain_reason
 from densenet_keras.errors import DenseNetKerasError, InputError
 from densenet_keras.inference.runtime.interface import Runtime, Signature, TensorInfo
 from densenet_keras.private_api import import_tensorflow_without_keras
@@ -98,8 +98,4 @@ def _plain_message(error: BaseException) -> str:
     """TensorFlow's reason, without the node names and stack traces that it wraps around it."""
     while hasattr(error.__context__, "error_code"):
         error = error.__context__  # type: ignore[assignment]
-    text = str(getattr(error, "message", error))
-    if assertion := re.search(r"assertion failed: \[(.*)\]", text):
-        return assertion[1].replace("] [", " ")
-    text = re.sub(r"\{\{.*?\}\}|^\d+ root error.*\n\s*\(0\) \w+:", "", text)
-    return text.strip().partition("\n")[0].rstrip(".")
+    return plain_reason(str(getattr(error, "message", error))).rstrip(".")
