@@ -4,8 +4,8 @@
     python benchmarks/early_exit.py msdnet MSDNET_RUN DENSENET_RUN --figure exits.svg
 
 Each RUN is a folder that `train` wrote, on data with a test split. Every form is exported, and
-timed on the test files through its SavedModel, in turns. `--keep DIR` keeps the exports there, and
-uses them again.
+timed on the test files, in turns: as a SavedModel, or with `--int8` in OpenVINO. `--keep DIR` keeps
+the exports there, and uses them again. inference.py times `--int8 --adaptive` beside the peers.
 """
 
 import argparse
@@ -19,22 +19,25 @@ os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 
 import numpy as np
+from processes import processor
 
 import densenet_keras as dk
 from densenet_keras.inference.runtime import open_runtime
+from densenet_keras.locations import locate
+from densenet_keras.runs import dataset_for
 
 
-def export_forms(run, folder, budgets):
+def export_forms(run, folder, budgets, int8):
     """Export the run at each exit and each budget. `costs.json` gives each form's exits' costs."""
     model, costs = dk.load_model(run), {}
     for number in range(1, len(model.outputs) + 1):
         name = f"exit {number}" if len(model.outputs) > 1 else "plain"
-        dk.export(dk.at_exit(model, number), folder / name)
+        dk.export(run, folder / name, exit=number, int8=int8)
         costs[name] = [dk.multiply_adds(dk.at_exit(model, number))]
     cascade = dk.adaptive(run) if budgets else None
     for budget in budgets:
         name = f"budget {budget}" if budget else "adaptive"
-        dk.export(cascade.with_budget(budget), folder / name)
+        dk.export(cascade.with_budget(budget), folder / name, int8=int8)
         costs[name] = cascade.costs
     (folder / "costs.json").write_text(json.dumps(costs))
 
@@ -47,7 +50,7 @@ def measure(forms, test, batch, most):
     runtimes = {name: open_runtime(folder) for name, (folder, _) in forms.items()}
     totals = {name: np.zeros(3) for name in forms}
     for runtime in runtimes.values():  # oneDNN prepares each batch size when it first meets it.
-        for start in range(0, 6 * batch, batch):
+        for start in range(0, min(6 * batch, len(files)), batch):
             runtime.run("serving_default", {"image_bytes": files[start : start + batch]})
     for start in range(0, len(files), batch):
         rows = slice(start, start + batch)
@@ -65,16 +68,16 @@ def measure(forms, test, batch, most):
     return results
 
 
-def forms_of(run, root, budgets):
-    folder = root / run.name
+def forms_of(run, root, budgets, int8=False):
+    folder = root / (run.name + "-int8" * int8)
     if not (folder / "costs.json").exists():
-        export_forms(run, folder, budgets)
+        export_forms(run, folder, budgets, int8)
     costs = json.loads((folder / "costs.json").read_text())
     return {f"{run.name}, {name}": (folder / name, cost) for name, cost in costs.items()}
 
 
 def test_split_of(run):
-    return dk.load_dataset(json.loads((run / "settings.json").read_text())["data"]).test
+    return dataset_for(locate(run), None).test
 
 
 def draw(results, path):
@@ -95,6 +98,7 @@ def draw(results, path):
 
 def main(root, arguments):
     most = arguments.images
+    print(processor())
     if arguments.kind == "msdnet":
         msdnet, densenet = arguments.runs
         forms = forms_of(msdnet, root, (0.5, 0.65, 0.8, None)) | forms_of(densenet, root, ())
@@ -102,7 +106,7 @@ def main(root, arguments):
         return
     for run in arguments.runs:
         plain, adaptive = measure(
-            forms_of(run, root, (None,)), test_split_of(run), 16, most
+            forms_of(run, root, (None,), arguments.int8), test_split_of(run), 16, most
         ).values()
         print(f"{plain[2] / adaptive[2]:.2f} times the plain model's throughput")
 
@@ -111,7 +115,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("kind", choices=["adaptive", "msdnet"])
     parser.add_argument("runs", nargs="+", type=Path)
-    parser.add_argument("--images", type=int, help="score only this many test images")
+    parser.add_argument("--images", type=int, default=512, help="the most test images to score")
+    parser.add_argument("--int8", action="store_true")
     parser.add_argument("--figure", type=Path, default=Path("exits.svg"))
     parser.add_argument("--keep", type=Path)
     arguments = parser.parse_args()

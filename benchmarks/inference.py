@@ -2,12 +2,13 @@
 
     python benchmarks/inference.py MODEL DATA [EXPORT...] [--only NAME...] [--keep DIR]
 
-MODEL is a pretrained DenseNet-121, which the peers run too, or a run folder. DATA calibrates int8.
-Its test split is scored if the model knows its classes; otherwise the images that calibration
-left are compared with the first row's answers. Each EXPORT is timed too, on the same pixels.
+MODEL is a pretrained DenseNet-121, or a run folder of one, which adds `--int8 --adaptive`. DATA
+calibrates int8. Its test split is scored if the model knows its classes; otherwise the images that
+calibration left are compared with the first row's answers. Each EXPORT is timed too.
 
-The contestants take turns, a batch at a time, and the median counts. `onnxruntime` and `openvino`
-run timm's own ONNX file. These three need the peers' environment (see peers/README.md).
+The contestants take turns, a batch at a time, and the median counts. Where the processor has
+bfloat16, each one that can use it also runs in it. The peers run ImageNet's DenseNet-121, and
+`dinov2` is DINOv2-small in PyTorch. All but Keras need their own environment (peers/README.md).
 """
 
 import argparse
@@ -24,74 +25,79 @@ from tempfile import TemporaryDirectory
 
 import keras
 import numpy as np
-from processes import HERE, PEER_PYTHON
+from processes import HERE, PEER_PYTHON, processor
 
 import densenet_keras as dk
+from densenet_keras.exporting.fitting_images import batches_of, int8_images
 from densenet_keras.exporting.formats import FORMATS
-from densenet_keras.exporting.formats.int8_images import choose_images, readable
-from densenet_keras.models import open_model, spec_of, update_spec
+from densenet_keras.models import open_classifier
 from densenet_keras.models.anatomy import weighted_layers
 from densenet_keras.models.keras_applications import _their_name
+from densenet_keras.processor import has_bfloat16
 
 BATCH, SINGLES_A_ROUND = 16, 4
-PEERS = {"keras": "keras", "timm": "timm", "onnxruntime": "onnx", "openvino": "openvino"}
-OURS = ["ours-savedmodel", *(f"ours-{name}{end}" for end in ("", "-int8") for name in FORMATS)]
+PEERS = ["keras", "keras-without-onednn", "timm", "dinov2", "openvino", "onnxruntime"]
+ENDINGS = ("", "-int8", "-int8-adaptive")
+OURS = ["ours-savedmodel", *(f"ours-{name}{end}" for end in ENDINGS for name in FORMATS)]
+USUAL = ["ours-savedmodel", "ours-openvino", "ours-openvino-int8"]
+WITH_BFLOAT16 = {"keras", "timm", "dinov2", "openvino", "ours-savedmodel", "ours-openvino"}
 
 
-def save_keras_applications(name, folder):
+def save_keras_applications(weights, folder):
     theirs = keras.applications.DenseNet121(weights=None)
-    for layer in weighted_layers(open_model(name)):
+    for layer in weighted_layers(dk.load_model(weights)):
         twin = layer.name if layer.name == "predictions" else _their_name(layer.name)
         theirs.get_layer(twin).set_weights(layer.get_weights())
     theirs.export(folder, verbose=False)
 
 
-def save_ours(contestant, source, data, folder):
-    _, format, *int8 = contestant.split("-")
+def save_ours(contestant, classifier, data, folder):
+    _, format, *options = contestant.split("-")
     if format == "savedmodel":  # Without a crop, it takes the prepared pixels as they are.
-        source = open_model(source)
-        update_spec(source, image=replace(spec_of(source).image, crop=None))
-    dk.export(source, folder, format=format, int8=bool(int8), data=data if int8 else None)
+        spec = classifier.spec
+        classifier = replace(classifier, spec=replace(spec, image=replace(spec.image, crop=None)))
+    data = data if options else None
+    dk.export(classifier, folder, format=format, data=data, **dict.fromkeys(options, True))
 
 
-def prepare(contestant, source, data, folder):
+def prepare(contestant, classifier, data, folder):
     """The runner's KIND and MODEL. Files that `folder` already holds are used again."""
-    kind = PEERS.get(contestant, "export")
-    path = folder / ("timm.onnx" if kind in FORMATS else contestant)
-    if kind == "timm":
-        return kind, source
+    kind = "export" if contestant in OURS else contestant.partition("-")[0]
+    weights = str(classifier.origin) if classifier.origin.kind == "name" else "densenet121.tv_in1k"
+    if kind in ("timm", "dinov2"):
+        return kind, weights
+    path = folder / {"export": contestant, "keras": "keras"}.get(kind, "timm.onnx")
     if not path.exists():
         if kind == "keras":
-            save_keras_applications(source, path)
+            save_keras_applications(weights, path)
         elif kind == "export":
-            save_ours(contestant, source, data, path)
+            save_ours(contestant, classifier, data, path)
         else:
-            subprocess.run([PEER_PYTHON, HERE / "peers/timm_network.py", source, path], check=True)
+            subprocess.run([PEER_PYTHON, HERE / "peers/timm_network.py", weights, path], check=True)
     return kind, path
 
 
-def images_to_score(source, data):
+def images_to_score(classifier, data, most):
     """The pixels, and their classes if the model knows them."""
-    spec = spec_of(open_model(source))
-    images = choose_images(source, data, spec.labels)
-    examples = dk.load_dataset(data).test.examples if images.labelled else images.judging
-    if not examples or spec.labels.multi_label:
-        raise SystemExit("Give a model that picks one class, and data with a test split.")
-    examples, pixels = zip(*readable(examples, spec.image), strict=True)
-    truth = [spec.labels.names.index(e.labels[0]) for e in examples] if images.labelled else None
-    return np.stack(pixels), truth
+    spec, images = classifier.spec, int8_images(classifier, data)
+    split = dk.load_dataset(data).unlearned().split if images.labelled else images.judging
+    if len(split) < BATCH or spec.labels.multi_label:
+        raise SystemExit(f"Give a model that picks one class, and {BATCH} or more test images.")
+    split = split.subset(np.random.default_rng(0).permutation(len(split))[:most])
+    truth = split.labels_by(spec.labels.names) if images.labelled else None
+    return np.concatenate(list(batches_of(split, spec.image))), truth
 
 
-def start(kind, model, pixels_file):
-    python = PEER_PYTHON if kind == "timm" else sys.executable
-    # Under oneDNN, the keras.applications SavedModel takes minutes for a single image.
-    settings = {"TF_ENABLE_ONEDNN_OPTS": str(int(kind != "keras")), "TF_CPP_MIN_LOG_LEVEL": "3"}
+def start(name, kind, model, pixels_file):
+    python = PEER_PYTHON if kind in ("timm", "dinov2") else sys.executable
+    precision = "bfloat16" if name.endswith("bfloat16") else "float32"
+    onednn = str(int(name != "keras-without-onednn"))
     return subprocess.Popen(
-        [python, HERE / "inference_runner.py", kind, model, pixels_file],
+        [python, HERE / "inference_runner.py", kind, model, precision, pixels_file],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         text=True,
-        env=os.environ | settings,
+        env=os.environ | {"TF_ENABLE_ONEDNN_OPTS": onednn, "TF_CPP_MIN_LOG_LEVEL": "3"},
     )
 
 
@@ -101,33 +107,35 @@ def ask(runner, first, count, batch):
     return json.loads(runner.stdout.readline())
 
 
-def race(runners, images, rounds):
-    """For each: ms an image at batch 1 and 16, and every image's best class and its score."""
+def race(runners, scored, images, rounds):
+    """For each: ms an image at batch 1 and 16, and for the `scored`, every image's best class."""
     times = {name: {1: [], BATCH: []} for name in runners}
-    answers = {name: np.zeros((2, images)) for name in runners}
+    answers = {name: np.zeros(images, int) for name in runners}
     starts = [min(at, images - BATCH) for at in range(0, images, BATCH)]
-    for turn in range(1 + max(rounds, len(starts))):
+    for turn in range(max(1 + rounds, len(starts))):
         first = starts[turn % len(starts)]
-        for name, runner in runners.items():
-            for batch, count in ((1, SINGLES_A_ROUND), (BATCH, BATCH)):
-                reply = ask(runner, first, count, batch)
+        for name in runners if turn <= rounds else scored:
+            # Under oneDNN, the keras.applications SavedModel takes minutes for a single image.
+            takes_singles = turn <= rounds and name not in ("keras", "keras-bfloat16")
+            for batch, count in [(1, SINGLES_A_ROUND)] * takes_singles + [(BATCH, BATCH)]:
+                reply = ask(runners[name], first, count, batch)
                 times[name][batch].append(1000 * reply["seconds"] / count)
-            answers[name][:, first : first + BATCH] = reply["best"], reply["scores"]
+            answers[name][first : first + BATCH] = reply["best"]
     # The first turn warms up.
-    return {n: (*(median(t[1:]) for t in times[n].values()), *answers[n]) for n in runners}
+    speeds = {n: [median(t[1:] or [np.nan]) for t in times[n].values()] for n in runners}
+    return speeds, {name: answers[name] for name in scored}
 
 
-def report(results, truth):
-    reference, (slow_1, slow_16, their_best, their_scores) = next(iter(results.items()))
-    print(f"{len(their_best)} images. Speed, agreement and scores are against {reference}.")
-    print(f"{'':<24}ms at 1  speed  ms at 16  speed  accuracy  agreement  top score differs by")
-    for name, (at_1, at_16, best, scores) in results.items():
-        accuracy = "-" if truth is None else f"{np.mean(best == truth):.1%}"
-        print(
-            f"{name:<24}{at_1:7.1f} {slow_1 / at_1:6.2f} {at_16:9.1f} {slow_16 / at_16:6.2f} "
-            f"{accuracy:>9} {np.mean(best == their_best):10.1%}  "
-            f"{np.abs(scores - their_scores).max():.1g} at most"
-        )
+def report(speeds, answers, truth):
+    reference, their_best = next(iter(answers.items()), ("nothing", ()))
+    print(f"{processor()}. {len(their_best)} images; agreement is with {reference}.")
+    print(f"{'':<30}ms at 1  ms at 16  accuracy  agreement")
+    for name, (at_1, at_16) in speeds.items():
+        best = answers.get(name)
+        accuracy = "-" if truth is None or best is None else f"{np.mean(best == truth):.1%}"
+        agreement = "-" if best is None else f"{np.mean(best == their_best):.1%}"
+        single = "-" if np.isnan(at_1) else f"{at_1:.1f}"
+        print(f"{name:<30}{single:>7} {at_16:9.1f} {accuracy:>9} {agreement:>10}")
 
 
 def main():
@@ -137,24 +145,35 @@ def main():
     parser.add_argument("exports", nargs="*")
     parser.add_argument("--only", nargs="+", choices=[*PEERS, *OURS])
     parser.add_argument("--keep", type=Path, help="a folder for this model's files, to reuse them")
-    parser.add_argument("--rounds", type=int, default=5, help="0 only writes the files")
+    parser.add_argument("--rounds", type=int, default=3, help="0 only writes the files")
+    parser.add_argument("--images", type=int, default=128, help="the most to score")
     arguments = parser.parse_args()
-    peers = list(PEERS) if PEER_PYTHON.exists() else ["keras"]
-    names = arguments.only or (peers if arguments.model.startswith("densenet121.") else []) + OURS
+    classifier = open_classifier(arguments.model)
+    is_run = classifier.origin.kind != "name"
+    peers = PEERS[: -1 if PEER_PYTHON.exists() else 2]
+    names = arguments.only or [*USUAL, *["ours-openvino-int8-adaptive"] * is_run, *peers]
 
     with TemporaryDirectory() as scratch, ExitStack() as running:
         folder = arguments.keep or Path(scratch)
         folder.mkdir(parents=True, exist_ok=True)
-        models = {name: prepare(name, arguments.model, arguments.data, folder) for name in names}
+        models = {}
+        for name in names:
+            models[name] = prepare(name, classifier, arguments.data, folder)
+            if name in WITH_BFLOAT16 and has_bfloat16():
+                models[f"{name}-bfloat16"] = models[name]
         models |= {export: ("export", export) for export in arguments.exports}
         if not arguments.rounds:
             return
-        pixels, truth = images_to_score(arguments.model, arguments.data)
-        if len(pixels) < BATCH:
-            raise SystemExit(f"{arguments.data} leaves fewer than {BATCH} images to score.")
+        pixels, truth = images_to_score(classifier, arguments.data, arguments.images)
         np.save(pixels_file := Path(scratch, "pixels.npy"), pixels)
-        runners = {n: running.enter_context(start(*m, pixels_file)) for n, m in models.items()}
-        report(race(runners, len(pixels), arguments.rounds), truth)
+        runners = {n: running.enter_context(start(n, *m, pixels_file)) for n, m in models.items()}
+        # A peer's answers can be compared only if it has the same weights.
+        scored = [
+            name
+            for name, (kind, _) in models.items()
+            if kind == "export" or not (is_run or kind == "dinov2")
+        ]
+        report(*race(runners, scored, len(pixels), arguments.rounds), truth)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,6 @@
 from densenet_keras.inference.predictors import (
     Predictor,
     PredictorSource,
-    has_layers,
     open_predictor,
     predict,
     stream_predictions,
@@ -12,7 +11,6 @@ from densenet_keras.inference.predictors import (
 __all__ = [
     "Predictor",
     "PredictorSource",
-    "has_layers",
     "open_predictor",
     "predict",
     "stream_predictions",

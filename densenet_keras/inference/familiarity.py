@@ -19,8 +19,8 @@ _MOST_DIRECTIONS = 32
 _IMAGES_A_DIRECTION = 8
 _FEWEST_IMAGES, _MOST_IMAGES = 8, 5000
 _FOLDS, _ITERATIONS = 5, 6
-# Well under the 3% that is promised, since a few validation images place the cut only roughly.
-_FALSE_ALARMS = 0.01
+# Half of the 3% that is promised, since a few validation images place the cut only roughly.
+_FALSE_ALARMS = 0.015
 # Less than this is rounding.
 _LEAST_UNEXPLAINED = 1e-5
 # Neighbouring pixels of a photo correlate by 0.6 or more, and those of resized noise by under 0.3.
@@ -124,7 +124,7 @@ def _cut(train: np.ndarray, validation: np.ndarray) -> float:
     shift = max(0.0, validation.mean() - train.mean()) if len(validation) else 0.0
     both = np.concatenate([train + shift, validation])
     # The last two take over if the tail is heavy, or the validation images spread more widely.
-    cuts = [_prediction_bound(both, _FALSE_ALARMS), np.quantile(both, 1 - 2 * _FALSE_ALARMS)]
+    cuts = [_prediction_bound(both, _FALSE_ALARMS), np.quantile(both, 0.98)]
     if len(validation) >= _FEWEST_IMAGES:
         cuts.append(_prediction_bound(validation, 2 * _FALSE_ALARMS))
     return max(cuts)

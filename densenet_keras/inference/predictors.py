@@ -31,11 +31,6 @@ class Predictor(Protocol):
 PredictorSource: TypeAlias = "Predictor | Cascade | ModelSource"
 
 
-def has_layers(model: str) -> bool:
-    """Whether a name or path means a Keras model, and not an export or a server."""
-    return locate(model).has_layers
-
-
 def open_predictor(model: PredictorSource, *, precision: str = "float32") -> Predictor:
     """Open a Keras model, run folder, `.keras` file, export, pretrained name or server URL."""
     source = locate(model) if isinstance(model, str | PathLike) else model

@@ -16,22 +16,18 @@ from densenet_keras.inference.runtime.interface import (
 )
 from densenet_keras.inference.runtime.portable import PortableRuntime
 from densenet_keras.inference.runtime.saved_model import SavedModelRuntime
-from densenet_keras.locations import format_of, list_versions, require_versions
-from densenet_keras.spec import SPEC_FILE
+from densenet_keras.locations import format_of, require_versions
 
 __all__ = [
     "DEFAULT_SIGNATURE",
     "IMAGE_FEATURE",
-    "SPEC_FILE",
     "PortableRuntime",
     "Runtime",
     "SavedModelRuntime",
     "Signature",
     "TensorInfo",
-    "list_versions",
     "open_runtime",
     "require_precision",
-    "require_versions",
 ]
 
 
