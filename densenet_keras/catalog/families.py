@@ -209,7 +209,7 @@ DINOV2 = Family(
     "dinov2",
     builder="dinov2:DINOv2",
     names={r"dinov2-small": lambda: {"blocks": (3, 3, 3, 3), "width": 384, "heads": 6}},
-    presets={"ImageNet": [("dinov2-small", 22_825_192, 6_124_326_912, None)]},
+    presets={"ImageNet": [("dinov2-small", 22_825_192, 6_124_329_984, None)]},
     weights=[
         Weights(
             "dinov2-small.lvd142m",

@@ -2,6 +2,7 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
+from PIL import Image
 
 import densenet_keras as dk
 from densenet_keras.catalog import nearest_size
@@ -90,3 +91,27 @@ def test_a_size_that_patches_do_not_fill_is_refused_or_rounded(tiny):
     assert open_classifier(tiny).copy(size=(14, 56)).probabilities(waves(14, 56)).shape == (1, 3)
     assert nearest_size("dinov2-small", (100, 5)) == (98, 14)
     assert nearest_size("densenet121", (100, 5)) == (100, 5)
+
+
+@pytest.mark.slow
+def test_it_exports(tiny, tmp_path):
+    dk.export(tiny, tmp_path)
+    best = [prediction.scores[0] for prediction in dk.predict(tmp_path, PIXELS)]
+    np.testing.assert_allclose(best, np.max(tiny(PIXELS), axis=1), atol=1e-5)
+
+
+@pytest.mark.slow
+def test_a_heat_map_lies_on_the_photo_of_its_class(shared_data):
+    files = sorted((shared_data / "imagenet-sample").glob("*.JPEG"))[::25]
+    photos, names = [Image.open(file).convert("RGB") for file in files], list("abcd")
+    options = {"weights": "imagenet", "classes": names, "input_shape": (112, 224, 3)}
+    model = dk.create_model("dinov2-small", **options)
+    # A head with one photo for each class.
+    features = open_classifier(model).body(np.stack([p.resize((224, 112)) for p in photos])).numpy()
+    kernel = np.linalg.pinv(features - features.mean(0), 1e-4)
+    model.get_layer("predictions").set_weights([kernel, -features.mean(0) @ kernel])
+
+    halves = np.stack([photo.resize((112, 112)) for photo in photos])
+    side_by_side = np.concatenate([halves, np.roll(halves, 1, axis=0)], axis=2)
+    for heat_map in dk.grad_cam(model, side_by_side, names):
+        assert heat_map.values[:, :8].sum() > 0.7 * heat_map.values.sum()
