@@ -29,7 +29,7 @@ PRESETS = {preset.name: preset for preset in dk.list_models()}
     tiers(
         PRESETS,
         quick=["densenet-bc-40-12", "resnet-20"],
-        slow=["densenet121", "dinov2-small", "resnet50", "fractalnet-20", "msdnet-budgeted"],
+        slow=["densenet121", "dinov2-small", "msdnet-budgeted"],
     ),
 )
 def test_the_table_of_presets_matches_the_built_models(name):

@@ -84,10 +84,10 @@ def test_inference_equals_the_textbook_and_leaves_the_statistics():
     assert_same(one_step(model, model, training=False), one_step(twin, twin, training=False))
 
 
-@pytest.mark.slow
 @pytest.mark.usefixtures("either_form")
 @pytest.mark.parametrize(
-    "memory_efficient", [pytest.param(False, marks=pytest.mark.exhaustive), True]
+    "memory_efficient",
+    [pytest.param(False, marks=pytest.mark.exhaustive), pytest.param(True, marks=pytest.mark.slow)],
 )
 def test_dropout_uses_the_same_masks_backwards(memory_efficient):
     model, _ = block_model(dropout=0.3, memory_efficient=memory_efficient)

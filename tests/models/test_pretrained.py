@@ -36,12 +36,17 @@ def test_logits_match_timm(published, shared_data):
     np.testing.assert_allclose(logits, reference[f"{name}/crop_logits"], atol=1e-3)
 
 
-@pytest.mark.slow
-def test_top_classes_match_timm_through_our_preprocessing(published, shared_data):
-    name, model = published
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=pytest.mark.slow if name == REFERENCED[0] else exhaustive)
+        for name in RECORDED
+    ],
+)
+def test_top_classes_match_timm_through_our_preprocessing(name, shared_data):
     reference = np.load(shared_data / "timm-reference.npz")
     files = [shared_data / "imagenet-sample" / file for file in reference["files"]]
-    ours = [imagenet_class_names().index(p.classes[0]) for p in dk.predict(model, files)]
+    ours = [imagenet_class_names().index(p.classes[0]) for p in dk.predict(name, files)]
     assert np.sum(ours == reference[f"{name}/top5"][:, 0]) >= 98
 
 
