@@ -88,11 +88,7 @@ def _opened(
             if not is_large or names_images(read_sheets(path, _ROWS_GLANCED_AT), finder):
                 base, sheets = relative.rpartition("/")[0], read_sheets(path)
                 table = open_table(str(path), sheets, finder, options.image_column, base)
-                # Tables and folders are matched by path, so each file must be spelled one way.
-                table.files = [
-                    file if file in table.held else posixpath.normpath(tree.below(file))
-                    for file in table.files
-                ]
+                table.files = [f if f in table.held else _plain(tree, f) for f in table.files]
                 table.split = split_in(path.stem if splits_in(path.stem) else base.split("/")[-1])
                 if not _holds_guesses(table):
                     found.tables.append(table)
@@ -105,6 +101,11 @@ def _opened(
                 raise InputError(f"{error} --exclude '{path.name}' ignores the table.") from error
             found.faults.append(error)
     return found
+
+
+def _plain(tree: Tree, file: str) -> str:
+    """Tables and folders are matched by path, so each file must be spelled one way."""
+    return posixpath.normpath(tree.below(file)) if "./" in file else tree.below(file)
 
 
 def _holds_guesses(table: Table) -> bool:

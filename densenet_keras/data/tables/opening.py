@@ -75,10 +75,8 @@ def open_table(
 
 def names_images(sheets: list[Sheet], finder: ImageFinder) -> bool:
     """A quick look at the start of a large table, before all of it is read."""
-    return any(
-        sheet.held or _hits(sheet.rows, lambda cell: finder.files(cell) or finder.folders(cell))
-        for sheet in sheets
-    )
+    finds = (finder.as_written, finder.files, finder.folders)
+    return any(sheet.held or _hits(sheet.rows, find) for find in finds for sheet in sheets)
 
 
 def _sheet_with_files(
