@@ -158,7 +158,7 @@ def compare(
 ) -> Comparison:
     """Score two models on the images that neither has learned.
 
-    >>> print(compare("http://localhost:8501/v1/models/photos", "runs/february", "march/"))
+    >>> print(compare("http://localhost:8501/v1/models/densenet", "runs/february", "march/"))
 
     Args:
         old: Anything that `predict` takes, such as the live server.

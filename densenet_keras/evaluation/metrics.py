@@ -73,11 +73,6 @@ class Evaluation(Displayed):
         return len(self.truth)
 
     @property
-    def unreadable(self) -> dict[str, str]:
-        """The error of each file that could not be read."""
-        return {one.file: one.message for one in self.problems if one.kind == "unreadable"}
-
-    @property
     def score_name(self) -> str:
         return self.task.score_name
 
