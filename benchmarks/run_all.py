@@ -23,7 +23,7 @@ def main() -> None:
     scripts = {"interfaces": [], "model_build": [], "training_step": [], "serving": []}
     if folder := arguments.folder:
         scripts["inference"] = ["densenet121.tv_in1k", folder]
-        scripts["fine_tuning"] = [folder, "--seeds", "1", "--peer-seeds", "1"]
+        scripts["fine_tuning"] = [folder, "--seeds", "1"]
     if unknown := set(arguments.only or ()) - scripts.keys():
         parser.error(f"choose from {', '.join(scripts)}, not {', '.join(unknown)}")
     for name in arguments.only or scripts:
