@@ -67,7 +67,10 @@ def test_one_photo_gets_one_answer_from_the_run_the_export_rest_and_grpc(trained
     for result in results:
         assert result.returncode == 2
         for line, reference in zip(json_lines(result), expected, strict=True):
-            assert (line["file"], line.keys()) == (reference["file"], reference.keys())
+            assert (line["file"], line.keys() - {"version"}) == (
+                reference["file"],
+                reference.keys(),
+            )
             assert line.get("scores", []) == pytest.approx(reference.get("scores", []), abs=1e-3)
     assert (
         json.loads(scored.stdout).items() >= {"split": "test", "images": 18, "accuracy": 1}.items()

@@ -20,8 +20,8 @@ def pictures(notebook):
     return sum("image/png" in output.get("data", {}) for output in outputs)
 
 
-def test_there_are_five_notebooks():
-    assert [file.name[0] for file in NOTEBOOKS] == list("12345")
+def test_there_are_six_notebooks():
+    assert [file.name[0] for file in NOTEBOOKS] == list("123456")
 
 
 @each_notebook

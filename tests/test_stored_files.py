@@ -28,6 +28,12 @@ def test_a_stored_run_trains_further(sample, photos):
     assert dk.fine_tune(sample / "run", photos, recipe="head").evaluation.accuracy > 0.8
 
 
+def test_a_run_that_0_2_0_left_unfinished_goes_on_as_it_would_have(photos, tmp_path):
+    folder = shutil.copytree(SAMPLES[0].with_name("unfinished-1"), tmp_path / "run")
+    first, second = dk.fine_tune(None, photos, out=folder, resume=True).history
+    assert [first["loss"], second["loss"]] == pytest.approx([1.06301, 0.95566], abs=2e-3)
+
+
 def test_a_run_folder_with_the_users_own_conversion_is_still_a_run(tmp_path):
     run = shutil.copytree(SAMPLES[0] / "run", tmp_path / "run")
     (run / "model.tflite").touch()

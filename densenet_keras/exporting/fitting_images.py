@@ -38,7 +38,7 @@ class Int8Images:
 
 
 def seen_by(classifier: Classifier) -> Seen:
-    return Seen.of(classifier.spec, classifier.origin and classifier.origin.run)
+    return Seen.of(classifier.spec, classifier.run_folder)
 
 
 def splits_for(classifier: Classifier, dataset: Dataset, image: ImageSpec | None = None) -> Splits:
@@ -114,7 +114,7 @@ def _flat_folder(classifier: Classifier, data: Any) -> Dataset | None:
     if not files or any(Path(file).parent != Path(data) for file in files):
         return None
     # A run's table may have kept its test images in one folder with the others.
-    run = classifier.origin and classifier.origin.run
+    run = classifier.run_folder
     keys = json.loads((run / SPLIT_FILE).read_bytes())["test"] if run else []
     tested = {Path(key).name for key in keys}
     splits = ("test" if Path(file).name in tested else "train" for file in files)

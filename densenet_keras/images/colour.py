@@ -25,13 +25,6 @@ def flatten(image: Image.Image) -> Image.Image:
     return image if image.mode in ("L", "RGB") else image.convert("RGB")
 
 
-def rescale_colour_key(image: Image.Image, stored_mode: str) -> None:
-    """Pillow brings a PNG's pixels to 8 bits, but not the colour that marks them transparent."""
-    key = image.info.get("transparency")
-    if key is not None and stored_mode in ("L;2", "L;4"):
-        image.info["transparency"] = key * 255 // (2 ** int(stored_mode[-1]) - 1)
-
-
 def stretched(values: np.ndarray) -> np.ndarray:
     """Grey values with no agreed range as bytes, from lowest to highest, as viewers show them."""
     values = np.nan_to_num(values.astype(np.float32), copy=False, posinf=0, neginf=0)

@@ -25,7 +25,7 @@ def to_eight_bits(samples: Any, white: int | None) -> Any:
     return samples * 256 // ((white or FULL_RANGE) + 1)
 
 
-def stored_mode(image: Image.Image) -> str:
+def _stored_mode(image: Image.Image) -> str:
     """Pillow's name for the layout of a PNG's or TIFF's samples, until they are loaded."""
     if not (isinstance(image, ImageFile.ImageFile) and image.format in ("PNG", "TIFF")):
         return ""
@@ -38,7 +38,7 @@ def is_deep_grey(image: Image.Image) -> bool:
 
 
 def is_deep(image: Image.Image) -> bool:
-    return is_deep_grey(image) or stored_mode(image) in (*_DEEP_COLOUR, _DEEP_GREY_WITH_ALPHA)
+    return is_deep_grey(image) or _stored_mode(image) in (*_DEEP_COLOUR, _DEEP_GREY_WITH_ALPHA)
 
 
 def deep_samples(image: Image.Image) -> np.ndarray:
@@ -48,10 +48,10 @@ def deep_samples(image: Image.Image) -> np.ndarray:
     """
     if is_deep_grey(image):
         samples = np.asarray(image).astype(np.uint16)[..., None]
-    elif stored_mode(image) == _DEEP_GREY_WITH_ALPHA:
+    elif _stored_mode(image) == _DEEP_GREY_WITH_ALPHA:
         samples = _decoded_as("RGBA", image).view(">u2").astype(np.uint16)
     else:
-        low = _decoded_as(_DEEP_COLOUR[stored_mode(image)], image)
+        low = _decoded_as(_DEEP_COLOUR[_stored_mode(image)], image)
         samples = np.left_shift(np.asarray(image), 8, dtype=np.uint16)
         samples |= low
     if "transparency" not in image.info:

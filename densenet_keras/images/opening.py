@@ -113,7 +113,6 @@ def _with_pillow(file: BinaryIO) -> Opened:
         raise ImageError("The file is empty. Copy or download it again.")
     image = Image.open(file, formats=_FORMATS)
     require_allowed_size(image.height, image.width)
-    colour.rescale_colour_key(image, depth.stored_mode(image))
     if image.format in _GRAPH_FORMATS:
         position = file.tell()
         file.seek(0)

@@ -65,6 +65,7 @@ def frozen(function: Callable[..., Any], given: Sequence[tf.TensorSpec]) -> Grap
     """`function`, which runs some layers, with their weights as constants."""
     traced = tf.function(function, autograph=False).get_concrete_function(*given)
     if not traced.captured_inputs:
+        traced.graph.variables = []  # Only their values were read, and they may be deleted.
         return traced
     # Layers that are not folded here, such as a user's own head, still read variables.
     flat = with_variables_as_constants(traced)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import keras
@@ -55,6 +56,10 @@ class Classifier:
                 "head gets one in training: densenet-keras train DATA --model NAME"
             )
         return cls(network, spec, heads, origin)
+
+    @property
+    def run_folder(self) -> Path | None:
+        return self.origin.run if self.origin else None
 
     @property
     def head(self) -> layers.Dense:

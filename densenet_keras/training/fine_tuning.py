@@ -214,9 +214,9 @@ def _prepare(
     folder: RunFolder,
     resumes: bool,
 ) -> Splits:
-    spec, origin = classifier.spec, classifier.origin
+    spec = classifier.spec
     image = replace(spec.image, crop=recipes.evaluation_crop(recipe, spec))
-    seen, workers = Seen.of(spec, origin.run if origin else None), devices.workers
+    seen, workers = Seen.of(spec, classifier.run_folder), devices.workers
     if resumes and (saved := devices.broadcast(folder.saved_split())):
         with TemporaryDirectory() as temporary:
             (file := Path(temporary, SPLIT_FILE)).write_bytes(saved)

@@ -98,7 +98,7 @@ def write_results(
     if not folder.path:
         return
     extras = {"best_epoch": run.best_epoch, "seconds": round(seconds, 1)}
-    taught = {"teaching": vars(outcome.teaching)} if outcome.teaching else {}
+    taught = {"teaching": outcome.teaching._asdict()} if outcome.teaching else {}
     folder.write_json("metrics.json", result.to_dict() | extras | taught)
     parts = {"train": splits.train, "validation": splits.validation, "test": splits.test}
     with folder.writing("report.html") as file:

@@ -1,6 +1,7 @@
 """The one training step, which every recipe runs on every kind of device."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any
 
 import keras
@@ -63,7 +64,7 @@ class Learner:
         recomputes = any(getattr(layer, "memory_efficient", False) for layer in layers)
         compiles = devices.on_gpu and not recomputes and all(one.supports_jit for one in layers)
         self._gradients_of = _compiled(self._gradients, compiles)
-        self._apply = _compiled(self._apply_gradients, devices.on_gpu and self.follows_schedule)
+        self._apply = _compiled(self._apply_on_replica, devices.on_gpu)
         self._compute = self._on_replicas(self._augment_and_differentiate)
         self._add = self._on_replicas(lambda a, b: tf.nest.map_structure(tf.add, a, b))
         self._observe = self._on_replicas(lambda batch: self._features(batch["inputs"]))
@@ -125,26 +126,34 @@ class Learner:
     def _reduce_and_update(self, results: Any, rate_factor: tf.Tensor) -> tf.Tensor:
         strategy = self._devices.strategy
         loss, *gradients = strategy.run(_sum_over_replicas, (results,))
+        local = strategy.experimental_local_results
         if self.follows_schedule:
             self.optimizer.factor.assign(rate_factor)
-
-        def update() -> None:
-            strategy.run(self._apply, (gradients,))
-
-        if self._scales_loss:
-            # These are sums over all replicas, so an overflow on any one shows in every copy.
-            own = strategy.experimental_local_results(gradients)[0]
-            finite = tf.math.is_finite(tf.add_n([tf.reduce_sum(gradient) for gradient in own]))
-            tf.cond(finite, update, lambda: None)
-            self._rescale(finite)
+            # Given the compiled function itself, `run` may compile all replicas as one program.
+            finite = local(strategy.run(lambda own: self._apply(own), (gradients,)))[0]
         else:
-            update()
-        return strategy.experimental_local_results(loss)[0]
+            # Keras's optimisers make the replicas meet, which cannot happen under one's condition.
+            update = partial(strategy.run, self._apply_keras_optimizer, (gradients,))
+            finite = self._if_finite(local(gradients)[0], update)
+        if self._scales_loss:
+            self._rescale(finite)
+        return local(loss)[0]
 
-    def _apply_gradients(self, gradients: list[tf.Tensor]) -> None:
-        if not self.follows_schedule:  # Keras's optimisers sum over the replicas once more.
-            gradients = [gradient / self._devices.count for gradient in gradients]
-        self.optimizer.apply(gradients, self._trainable)
+    def _apply_on_replica(self, gradients: list[tf.Tensor]) -> tf.Tensor:
+        return self._if_finite(gradients, lambda: self.optimizer.apply(gradients, self._trainable))
+
+    def _apply_keras_optimizer(self, gradients: list[tf.Tensor]) -> None:
+        shares = [gradient / self._devices.count for gradient in gradients]  # It sums them again.
+        self.optimizer.apply(shares, self._trainable)
+
+    def _if_finite(self, gradients: list[tf.Tensor], update: Callable[[], None]) -> tf.Tensor:
+        """The gradients are sums over all replicas, so an overflow on one shows in every copy."""
+        if not self._scales_loss:
+            update()
+            return tf.constant(True)
+        finite = tf.math.is_finite(tf.add_n([tf.reduce_sum(gradient) for gradient in gradients]))
+        tf.cond(finite, update, lambda: None)
+        return finite
 
     def _rescale(self, finite: tf.Tensor) -> None:
         scale, steps = tf.unstack(self.loss_scale + [0.0, 1.0])  # noqa: RUF005

@@ -5,8 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from densenet_keras.data import load_dataset, ties
 from densenet_keras.data.holdout import choose_folds, choose_held_out

@@ -13,8 +13,7 @@ from pathlib import Path
 import grpc
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from tensorflow.core.framework.tensor_pb2 import TensorProto
 
 from densenet_keras.server import limits

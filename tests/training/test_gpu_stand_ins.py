@@ -20,12 +20,13 @@ SHORT = {"recipe": "full", "epochs": 2, "batch_size": 16}
 
 @pytest.mark.slow
 def test_mirrored_xla_and_float16_survive_an_overflow_on_the_second_replica(photos, tmp_path):
-    job = {"data": photos / "train", "as_on_gpu": True, "overflow_on": 1, **SHORT}
-    ((result,),) = results_of(start([job], cpus=2))
-    first, second = result["replicas"]
-    assert first == second and np.isfinite(first).all()
-    assert result["precision"] == "float16"
-    assert 0 < result["updates"] < 10, "the overflowing steps were skipped, and later ones made"
+    job = {"data": photos / "train", "as_on_gpu": True, "overflow_on": 1, **SHORT, "epochs": 5}
+    ((ours, of_keras),) = results_of(start([job, job | {"optimizer": "adam"}], cpus=2))
+    for result in (ours, of_keras):
+        first, second = result["replicas"]
+        assert first == second and np.isfinite(first).all()
+        assert result["precision"] == "float16"
+    assert 0 < ours["updates"] < of_keras["updates"] <= 25, "only overflowing steps are skipped"
 
 
 @pytest.mark.slow
@@ -52,28 +53,34 @@ def stand_in(shared_data, tmp_path_factory):
 
 
 ON_TWO_GPUS = """
-import sys, densenet_keras as dk
+import sys, tensorflow as tf, densenet_keras as dk
 from tensorflow.python.framework import load_library
 load_library.load_pluggable_device_library(sys.argv[1])
 from densenet_keras.training.devices import Devices
 devices = Devices(dk.get_strategy())
-print(devices.count, devices.on_gpu, devices.any(True), devices.workers.all_gather(b"abc"))
+in_int32 = devices.distribute({replica: tf.constant(1) for replica in range(devices.count)})
+try:
+    devices.any(True) if sys.argv[2] == "ours" else devices.strategy.reduce("SUM", in_int32, None)
+except tf.errors.OpError as error:
+    print(devices.count, error.message)
 """
 
 
 @pytest.mark.slow
-def test_a_worker_with_two_gpus_agrees_and_shares_bytes(stand_in):
+@pytest.mark.parametrize(("sum_of", "error"), [("ours", "cuLaunchKernel"), ("int32", "int32")])
+def test_a_worker_with_two_gpus_sums_in_a_type_that_they_accept(sum_of, error, stand_in):
+    """The stand-in has no arithmetic, so a sum that is accepted ends at the kernel's launch."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         cluster = {"worker": [f"127.0.0.1:{free.getsockname()[1]}"]}
     config = json.dumps({"cluster": cluster, "task": {"type": "worker", "index": 0}})
     done = subprocess.run(
-        [sys.executable, "-c", ON_TWO_GPUS, stand_in],
+        [sys.executable, "-c", ON_TWO_GPUS, stand_in, sum_of],
         env=os.environ | {"TF_CONFIG": config, "STAND_IN_GPUS": "2"},
         capture_output=True,
         text=True,
         timeout=120,
     )
-    assert done.stdout.split() == ["2", "True", "True", "[b'abc']"], done.stderr[-2000:]
+    assert done.stdout.startswith("2 ") and error in done.stdout, done.stderr[-2000:]
 
 
 def test_a_gpu_that_tensorflow_cannot_use_is_named(tmp_path, monkeypatch, capsys):

@@ -24,10 +24,11 @@ from tests.support import pretrained_model
 class Mishap(keras.callbacks.Callback):
     def __init__(self, kind, step):
         super().__init__()
-        self.kind, self.step = kind, step
+        self.kind, self.steps_left = kind, step
 
     def on_train_batch_end(self, batch, logs):
-        if self.model.optimizer.iterations.numpy() != self.step:
+        self.steps_left -= 1
+        if self.steps_left:
             return
         if self.kind in ("SIGKILL", "SIGINT"):
             os.kill(os.getpid(), getattr(signal, self.kind))
@@ -80,6 +81,7 @@ def train(
     model=None,
     as_on_gpu=False,
     overflow_on=None,
+    optimizer=None,
     **options,
 ):
     if as_on_gpu:
@@ -90,6 +92,8 @@ def train(
     for layer in all_layers(network):
         if frozen_norms and isinstance(layer, keras.layers.BatchNormalization):
             layer.trainable = False
+    if optimizer:
+        network.compile(optimizer, "categorical_crossentropy")
     replicas = Replicas()
     callbacks = [replicas, *([Mishap(*mishap)] if mishap else [])]
     run = dk.fine_tune(network, Path(data), strategy=strategy, callbacks=callbacks, **options)

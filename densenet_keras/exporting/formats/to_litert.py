@@ -40,7 +40,7 @@ def _quantised(converter: tf.lite.TFLiteConverter, plain: bytes, calibration: Fe
     )
     names = [subgraph.tensors[node.outputs[0]].name.decode() for node in kept_float]
     converter.optimizations = [tf.lite.Optimize.DEFAULT]
-    converter.representative_dataset = lambda: ([*feed.values()] for feed in calibration)
+    converter.representative_dataset = lambda: calibration
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", r"\s*Warning: tf.lite.Interpreter is deprecated")
         # The debugger is the one public way to keep chosen nodes in float32.
