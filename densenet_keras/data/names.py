@@ -25,7 +25,7 @@ _STORAGE_WORDS = (
     | vocabulary(
         "file input output raw original processed preprocessed resized cropped augmented copy of "
         "and v list path meta metadata sample example doc asset figure thumbnail preview public "
-        "private final unlabeled unlabelled labeled labelled pred prediction stage"
+        "private final unlabeled unlabelled labeled labelled pred prediction stage eval evaluation"
     )
 )
 _DIGITS_TO_ZERO = str.maketrans("123456789", "0" * 9)

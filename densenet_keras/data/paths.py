@@ -12,7 +12,7 @@ from functools import cached_property
 from itertools import takewhile
 from pathlib import Path
 
-from densenet_keras.data.examples import Problem, some_of
+from densenet_keras.data.examples import Problem, some_of, split_named
 from densenet_keras.data.names import is_storage, shape_of, split_in
 from densenet_keras.errors import InputError
 from densenet_keras.images.listing import image_files
@@ -107,6 +107,13 @@ def splits_in_folders(paths: Sequence[str]) -> list[str] | None:
     chosen = loose if loose.count(None) <= len(paths) // 10 else splits(plainly=True)
     found = [split or "train" for split in chosen]
     return found if "train" in found and len(set(found)) > 1 else None
+
+
+def splits_in_names(paths: Sequence[str]) -> list[str] | None:
+    """Each file's split, if every name begins with one, as train_7.jpg and test_7.jpg do."""
+    firsts = (re.split(r"[\W\d_]", stem_of(path), maxsplit=1)[0] for path in paths)
+    found = [*filter(None, takewhile(bool, map(split_named, firsts)))]
+    return found if len(found) == len(paths) and {"train"} < set(found) else None
 
 
 def unlabelled_folders(tree: Tree, paths: Iterable[str], cause: str) -> list[Problem]:

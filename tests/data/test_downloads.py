@@ -271,6 +271,14 @@ def test_a_split_whose_table_is_broken_stops_the_reading(images, table, here):
         load_dataset(".")
 
 
+def test_a_lone_folder_is_no_class_beside_a_table_that_cannot_be_read(images, table):
+    images("eyes/l{i}.png", "eyes/r{i}.png")
+    table("data.csv", "left,right,label", "l{i}.png,r{i}.png,{label}")
+    with pytest.raises(InputError, match="--image-column"):
+        load_dataset(".")
+    assert read(image_column="left") == EVEN
+
+
 def test_rows_that_name_folders(images, table):
     images("train/0{i}/FLAIR/1.png", "train/0{i}/T1/1.png")
     table("train_labels.csv", "Scan21ID,methylated", "0{i},{odd}")
@@ -283,6 +291,70 @@ def test_numbered_folders_are_not_taken_for_classes_beside_their_table(images, t
     with pytest.raises(InputError, match=r"train_labels\.csv"):
         load_dataset("train")
     assert read("train", label_column="label") == "train: 6 fern, 6 moss; 6 groups"
+
+
+def test_folders_of_patients_are_not_taken_for_classes(images, table):
+    images("scans/{label}/a{i}.png", labels="778899")
+    table("train.csv", "patient_id,image_id,age,cancer", "{label},a{i},5{half},{odd}", "778899")
+    assert read(exclude=suggested("--exclude")) == "train: 2 7, 2 8, 2 9"
+    assert read(label_column="cancer") == "train: 3 0, 3 1; 3 groups"
+
+
+def test_long_numbers_are_classes_only_if_their_table_repeats_them(images, table):
+    codes = ["101", "102", "103"] * 2
+    images("{label}/a{i}.png", labels=codes)
+    table("notes.csv", "file,sign,weather", "a{i}.png,{label},w{odd}", codes)
+    assert read() == "train: 2 101, 2 102, 2 103"
+    table("notes.csv", "file,pathology", "a{i}.png,{label}")
+    assert read(label_column="pathology") == EVEN
+    assert suggested("--exclude") == "notes.csv"
+
+
+@pytest.mark.parametrize(("title", "cell"), [("count", "5{half}"), ("sign", "limit {i}0")])
+def test_a_table_about_numbered_classes_leaves_them_classes(images, table, title, cell):
+    images("{label}/a{i}.png", labels="012012")
+    table("classes.csv", f"class,{title}", "{label}," + cell, "012")
+    assert read() == "train: 2 0, 2 1, 2 2"
+
+
+def test_a_label_is_not_taken_for_a_file_in_the_folder_that_its_row_names(images, table):
+    images("P{i}/0.png", "P{i}/1.png")
+    table("clinical.csv", "id,cancer", "P{i},{odd}")
+    assert read("clinical.csv") == "train: 6 0, 6 1; 6 groups"
+    assert suggested("--exclude") == "clinical.csv"
+
+
+def test_a_folder_for_evaluation_is_the_split_that_is_left_open(images):
+    images("training/{label}/{i}.png", "evaluation/{label}/{i}.png")
+    assert read() == f"{EVEN}; validation: 3 fern, 3 moss"
+    images("validation/{label}/{i}.png", labels=TWO[:2])
+    assert read() == f"{EVEN}; validation: 1 fern, 1 moss; test: 3 fern, 3 moss"
+
+
+def test_splits_in_file_names(images, table):
+    images("train_{i}.png", "test_{i}.png")
+    table("labels.txt", "", "train_{i}.png {label}\ntest_{i}.png {label}")
+    assert read() == f"{EVEN}; test: 3 fern, 3 moss"
+    assert read(split_column="none") == "train: 6 fern, 6 moss"
+
+
+def test_a_labelling_tools_paths_are_found_in_a_pile_of_images(images, table):
+    images("images/a{i}.png")
+    table("export.csv", "image,choice", "/data/upload/1/a{i}.png,{label}")
+    assert read() == EVEN
+    table("export.csv", "image,choice", "/data/test/a{i}.png,{label}")
+    with pytest.raises(InputError, match="names an image"):
+        load_dataset("export.csv")
+
+
+@pytest.mark.parametrize(
+    ("header", "line"),
+    [("y,place", "{odd},{even}"), ("Majority Label,Votes", "{odd},{half}")],
+)
+def test_a_column_that_is_called_the_label_among_others(images, table, header, line):
+    images("a{i}.png")
+    table("meta.csv", f"file,{header}", "a{i}.png," + line)
+    assert read() == "train: 3 0, 3 1"
 
 
 def test_two_stray_folders_do_not_outweigh_the_table_of_the_loose_images(images, table):
@@ -379,6 +451,7 @@ def test_classes_among_other_folders(images, patterns):
         ["color/{label}/leaf_number_0{i}.png", "grayscale/{label}/leaf_number_0{i}.png"],
         ["2023/{label}/{i}.png", "2024/{label}/{i}.png"],
         ["site_a/{label}/{i}.png", "site_b/{label}/{i}.png"],
+        ["color/{label}/{i}.png", "segmented/{label}/{i}.png"],
         ["raw/{label}/{i}.png", "sharpened/{label}/{i}.png"],
         [f"1025{n}/{{label}}/{{i}}.png" for n in range(3)],
     ],
@@ -397,6 +470,11 @@ def test_two_levels_that_could_both_be_classes(images, patterns):
         (["train/images/{i}.png", "valid/images/{i}.png"], "no class folders"),
         (["images/train/{i}.png", "images/val/{i}.png"], "no class folders"),
         (["Skin_Training_Input/{i}.png", "Skin_Test_Input/{i}.png"], "no class folders"),
+        (["a. Training Set/{i}.png", "b. Testing Set/{i}.png"], "no class folders"),
+        (["train_{label}/{i}.png", "test_{label}/{i}.png"], "no class folders"),
+        (["{label}/{i}.png", "pred/{i}.png"], "--exclude 'pred'"),
+        (["{label}/cracked/{i}.png", "{label}/non-cracked/{i}.png"], "for the inner"),
+        (["train/2023/{label}/{i}.png", "train/2024/{label}/{i}.png", "test/{i}.png"], "the inner"),
         (["batch1/{i}.png", "batch2/{i}.png"], "no class folders"),
         (["patient01/{i}.png", "patient02/{i}.png"], "no class folders"),
         (["train/{i}.png", "test/{i}.png", "extra/{i}.png"], "no class folders"),

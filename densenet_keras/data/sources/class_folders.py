@@ -19,14 +19,17 @@ Meaning = tuple[str, str] | None
 
 _UNLABELLED = frozenset(("unlabeled", "unlabelled", "unsorted"))
 # A class may be called "train", "valid", "mask" or "photo", but hardly these.
-_NEVER_CLASSES = frozenset(("test", "testing", "val", "validation", "images", "annotations"))
+_NEVER_CLASSES = frozenset(
+    ("test", "testing", "val", "validation", "pred", "predictions", "images", "annotations")
+)
 _NUMBERED_PIECES = PART_WORDS | {"patient", "study", "series", "visit", "scan"}
 EACH_FOLDER = "--label-pattern '([^/]+)/[^/]+$'"
 _NAME_PATTERNS = (r"([^/\d]+?)[-_. (]*\d+\)?\.\w+$", r"(?:^|/)([^/_.-]+)[_.-][^/]*\.\w+$")
 _MANY_INNER_FOLDERS = 5
-# When or where photos were taken: a year or date, "site_a" or "Camera 2".
+_NEGATIONS = ("no", "non", "not", "un", "ab", "without")
+# When, where or how photos were taken: a year or date, "site_a", "Camera 2" or "grayscale".
 _ORIGIN = re.compile(
-    r"(?i)(19|20)\d\d[-_.\d]*"
+    r"(?i)(19|20)\d\d[-_.\d]*|colou?r|gr[ae]y(scale)?|segmented"
     r"|(site|hospital|cent(er|re)|lab|camera|scanner|source|domain|batch)[-_ ]?(\d+|[a-z])"
 )
 
@@ -88,25 +91,28 @@ def _wrapper(by_folder: Mapping[Folders, list[str]]) -> Folders:
 class _Reader:
     """Reads the top two levels of folders below the wrapper."""
 
-    def __init__(self, root: Path, files: dict[Folders, list[str]], layout: Layout) -> None:
-        self.root, self.files, self.layout = root, files, layout
+    def __init__(
+        self, root: Path, files: dict[Folders, list[str]], layout: Layout, depth: int = 0
+    ) -> None:
+        """`depth` counts the folders between the wrapper and `root`."""
+        self.root, self.files, self.layout, self.depth = root, files, layout, depth
         self.inside: dict[str, set[str]] = defaultdict(set)
         for path in filter(None, files):
             self.inside[path[0]].update(path[1:2])
 
     def meanings(self) -> dict[Folders, Meaning]:
         self._drop_nested_copies()
-        if self._has_split_folders():
-            named = [top for top in self.inside if split_in(top)]
-            self.layout.splits_from = f"the folders {some_of(named)}"
-            return self._under_splits()
+        splits = _splits_of(self.inside)
+        if self._has_split_folders(splits):
+            self.layout.splits_from = f"the folders {some_of(splits)}"
+            return self._under_splits(splits)
         if self._has_splits_inside():
             self.layout.splits_from = "the folders inside each class"
             return self._around_splits()
         if _are_parts(self.inside) and self._shared_inner():
             self.layout.notes.append(f"{some_of(self.inside, 3)} are read as parts of one set.")
             return {path: ("train", path[1]) if len(path) > 1 else None for path in self.files}
-        self._refuse_two_levels()
+        self.refuse_two_levels()
         return {path: ("train", path[0]) if path else None for path in self.files}
 
     def _drop_nested_copies(self) -> None:
@@ -143,14 +149,13 @@ class _Reader:
             for name in (file.rpartition("/")[2] for file in self.files.get(path, ()))
         }
 
-    def _has_split_folders(self) -> bool:
+    def _has_split_folders(self, named: Mapping[str, str]) -> bool:
         """Tell train/cat beside test/cat from a class of vehicles that is called "train"."""
         inside = self.inside
-        named = [top for top in inside if split_in(top)]
         nested = [top for top in named if inside[top]]
         others = [top for top in inside if top not in named and inside[top]]
         if len(nested) != 1:
-            return len({split_in(top) for top in nested}) > 1 or 1 < len(nested) == len(inside)
+            return len({named[top] for top in nested}) > 1 or 1 < len(nested) == len(inside)
         if alike := [top for top in others if inside[top] & inside[nested[0]]]:
             raise InputError(
                 f'In {self.root}, "{nested[0]}" may be a split or a class, since {some_of(alike)} '
@@ -160,14 +165,17 @@ class _Reader:
         others = [top for top in others if not is_storage(top)]
         return not others and (len(inside[nested[0]]) > 1 or len(named) == len(inside))
 
-    def _under_splits(self) -> dict[Folders, Meaning]:
+    def _under_splits(self, splits: Mapping[str, str]) -> dict[Folders, Meaning]:
         inside = self.inside
         # A split's lone folder is a class if another split has it among several, or else a wrapper.
         classes = {name for names in inside.values() if len(names) > 1 for name in names}
         parted = {top for top, names in inside.items() if _are_parts(names)}
+        for top in [top for top in splits if splits[top] == "train" and top not in parted][:1]:
+            below = {path[1:]: own for path, own in self.files.items() if path[:1] == (top,)}
+            _Reader(self.root / top, below, self.layout, 1).refuse_two_levels()
 
         def meaning(path: Folders) -> Meaning:
-            split = split_in(path[0]) if len(path) > 1 else None
+            split = splits.get(path[0]) if len(path) > 1 else None
             if split is None:
                 return None
             is_lone = len(inside[path[0]]) == 1 and path[1] not in classes
@@ -206,7 +214,7 @@ class _Reader:
         shared = [name for name, count in counts.items() if 2 * count > max(len(self.inside), 2)]
         return natural_order(shared) if len(shared) > 1 else []
 
-    def _refuse_two_levels(self) -> None:
+    def refuse_two_levels(self) -> None:
         """In colour/cat beside grey/cat the classes are below; in cat/2023 they are on top."""
         tops, shared = list(self.inside), self._shared_inner()
         if not shared or _are_parts(shared) or all(map(is_storage, shared)):
@@ -217,6 +225,7 @@ class _Reader:
         if (
             any(map(is_storage, tops))
             or (is_worded and all(map(_ORIGIN.fullmatch, tops)))
+            or (_has_opposites(shared) and not _has_opposites(tops))
             or (
                 len(tops) > len(shared)
                 and not any(map(has_own_name, tops))
@@ -239,7 +248,24 @@ class _Reader:
             )
 
     def _pattern(self, level: int) -> str:
-        return f"--label-pattern '^{'[^/]+/' * (self.layout.wrapper.count('/') + level)}([^/]+)/'"
+        above = self.layout.wrapper.count("/") + self.depth + level
+        return f"--label-pattern '^{'[^/]+/' * above}([^/]+)/'"
+
+
+def _splits_of(tops: Collection[str]) -> dict[str, str]:
+    """The folders that are named for splits. "eval" is the one that the others leave open."""
+    splits = {top: split for top in tops if (split := split_in(top))}
+    for top in tops if "train" in splits.values() else ():
+        free = [split for split in ("validation", "test") if split not in splits.values()]
+        if free and is_storage(top) and {"eval", "evaluation"} & set(words_of(top)):
+            splits.setdefault(top, free[0])
+    return splits
+
+
+def _has_opposites(names: Iterable[str]) -> bool:
+    """As "cracked" and "non-cracked" are, which is how classes are named."""
+    glued = {"".join(words_of(name)) for name in names}
+    return any(negation + name in glued for name in glued for negation in _NEGATIONS)
 
 
 def _size(file: Path) -> int:
@@ -264,7 +290,10 @@ def _are_parts(names: Collection[str]) -> bool:
 
 
 def _require_classes(root: Path, classes: list[str], files: Sequence[str]) -> None:
-    stems = {tuple(w for w in words_of(name) if not split_named(w)) for name in classes}
+    # The same words beside different splits, as in train_cats and test_cats.
+    stems = defaultdict(set)
+    for name in classes:
+        stems[tuple(w for w in words_of(name) if w[1:] and not split_named(w))].add(split_in(name))
     plain_splits = set(filter(None, map(_plain_split, classes)))
     otherwise = ""
     if not classes:
@@ -273,7 +302,7 @@ def _require_classes(root: Path, classes: list[str], files: Sequence[str]) -> No
         all(is_storage(name) and not re.fullmatch(r"(?i)label\W?_?\d+", name) for name in classes)
         or _are_parts(classes)
         or {"train", "test"} <= plain_splits
-        or (len(stems) == 1 and len(set(map(split_in, classes)) - {None}) > 1)
+        or all(len(splits - {None}) > 1 for splits in stems.values())
     ):
         fault = f"{root} has no class folders, only {some_of(classes, 4)}."
         otherwise = f" If those are the classes, pass {EACH_FOLDER}." * (len(classes) > 1)

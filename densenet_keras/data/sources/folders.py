@@ -23,6 +23,7 @@ from densenet_keras.data.sources.folder_tables import (
     tables_beside,
     tables_in,
 )
+from densenet_keras.data.tables.group_columns import may_hold_groups
 from densenet_keras.data.tables.label_columns import hints_at_labels, is_titled, label_evidence
 from densenet_keras.data.tables.labels import Labels, labels_in_paths
 from densenet_keras.data.tables.reading import GivenSplits, labels_of, listing_of, tree_at
@@ -100,6 +101,10 @@ class _Reader:
         is_one_pile = len(classes) == 1 and any(map(label_evidence, self.tables))
         if self._is_told_to_use_tables() or is_one_pile:
             return self._by_tables()
+        if len(classes) == 1 and faults:
+            raise InputError(
+                f'{faults[0]} If "{classes.pop()}" is the one class, pass --exclude with the table.'
+            )
         return self._by_class_folders(layout)
 
     def _is_told_to_use_tables(self) -> bool:
@@ -180,8 +185,18 @@ class _Reader:
         is_sure = labels is not None and any(map(is_titled, labels.columns))
         # Where the label column is in doubt, any that repeats the folders confirms them.
         named = [c for c in table.columns if hints_at_labels(c) or not c.is_flag]
-        echoes = rows and any(one_to_one([c.cells[row] for row in rows], by_folder) for c in named)
-        if is_sure or (_claims_labels(table) and not echoes):
+        echoes = [c for c in named if rows and one_to_one([c.cells[r] for r in rows], by_folder)]
+        is_rival = _claims_labels(table)
+        # Numbered folders are patients or the like if the table says so, or the numbers are long.
+        names = set(by_folder) if 2 * len(rows) > len(layout.labels) else set()
+        if len(names) > 2 and not any(map(has_own_name, names)):
+            are_ids = bool(table.folders) or any(map(may_hold_groups, echoes))
+            if are_ids or all(sum(map(str.isdigit, name)) > 2 for name in names):
+                is_rival = label_evidence(table) > 0 and any(c.words for c in table.columns)
+            if are_ids:
+                echoes = [c for c in echoes if hints_at_labels(c) or not c.is_numeric]
+                echoes = [c for c in echoes if not may_hold_groups(c)]
+        if is_sure or (is_rival and not echoes):
             folders = some_of(dict.fromkeys(layout.labels.values()), 3)
             raise InputError(
                 f"The folders {folders} and the table {table.name} give different labels. To use "

@@ -9,8 +9,16 @@ from functools import cached_property
 from pathlib import Path
 
 from densenet_keras.data.examples import natural_order, some_of
-from densenet_keras.data.names import folded, is_for_masks, is_for_photos, is_storage, split_in
+from densenet_keras.data.names import (
+    folded,
+    is_for_masks,
+    is_for_photos,
+    is_storage,
+    split_in,
+    splits_in,
+)
 from densenet_keras.data.paths import Tree, folder_of, stem_of
+from densenet_keras.data.tables.sheets import has_image_suffix
 from densenet_keras.errors import InputError
 
 # The paths that a cell may mean. Rows that name the same thing share one tuple.
@@ -78,7 +86,12 @@ class ImageFinder:
         ending = "/".join(part for part in folded(path).split("/") if part not in ("", "."))
         found = index.whole(ending) or index.ending_in(ending)
         shorter = (index.whole(folded(rest)) for rest in self._from_above(path))
-        return found or next(filter(None, shorter), ())
+        found = found or next(filter(None, shorter), ())
+        if found or not _ABSOLUTE.match(path) or splits_in(ending) or not has_image_suffix(path):
+            return found
+        # A labelling tool's paths end in its own folders, while here the files lie in one pile.
+        pile = index.ending_in(ending.rpartition("/")[2])
+        return pile if len(pile) == 1 and is_storage(folder_of(pile[0])) else ()
 
     def _from_above(self, path: str) -> Iterable[str]:
         """What is left of a path that starts above the root, or was written on another machine."""

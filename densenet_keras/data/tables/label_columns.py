@@ -26,7 +26,8 @@ _REMARK_TITLE = re.compile(
     r"(note|comment|remark|description|caption|text|source|url|author|photographer|annotator"
     r"|licen[sc]e|camera|(image|file)?(width|height|size|format)|(patient)?(age|sex|gender)"
     r"|ageapprox|k?fold|index|unnamed\d*|.*date|.*time|timestamp|(created|updated)at|confidence"
-    r"|view(position)?|frontallateral|appa|projection|modality|unlabell?ed)s?"
+    r"|view(position)?|frontallateral|appa|projection|modality|unlabell?ed"
+    r"|(image|file|sample)?count|total|(n|num|numberof)(image|file|sample))s?"
 )
 _BOX_TITLE = re.compile(r"(roi|b?box)?([xy](min|max|\d)?|[wh])|b?box.*")
 _ENOUGH_TO_REPEAT = 20
@@ -52,6 +53,12 @@ def label_columns(
     classes = [column for column in likely if not column.is_flag and _is_categorical(column)]
     if len(likely) == 1 and not _never_repeats(likely[0]):
         return likely
+    # Such as "majority vote label", or a "y" that is no coordinate and no letter among others.
+    called = [c for c in flags + classes if c.word == "y"]
+    called += [c for c in flags + classes if c.words[-1:] == ("label",) and flags in ([], [c])]
+    rivals = [c for c in filled if hints_at_labels(c) or len(c.word) == 1]
+    if len(called) == 1 and rivals == called:
+        return called
     if flags and not classes:
         # Where blank means no, a label that no image has is an empty column.
         uses_blanks = any("" in column.cells for column in flags) and len(flags) > 1

@@ -95,6 +95,13 @@ def _sheet_with_files(
                 'Put them on one, with a "split" column if they are train and test.'
             )
         if sure:
+            sheet, hits, _ = sure[0]
+            # Where each row names a folder of its own, a label "1" is not that folder's 1.jpg.
+            most = min(len(sheet.rows) - 1, _SAMPLE_ROWS - 1)
+            if 2 * max(map(len, hits.values())) <= most and not has_image_suffix(_first_hit(hits)):
+                folders = _hits(sheet.rows[:_SAMPLE_ROWS], finds[-1])
+                if any(len(rows) >= most for rows in folders.values()):
+                    return sheet, folders, finds[-1]
             return sure[0]
         lone = found[0] if found else lone
     if lone:

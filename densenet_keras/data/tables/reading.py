@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from densenet_keras.data.examples import Example, Listing, some_of
 from densenet_keras.data.options import NONE, DataOptions
-from densenet_keras.data.paths import Tree, splits_in_folders, unlabelled_folders
+from densenet_keras.data.paths import Tree, splits_in_folders, splits_in_names, unlabelled_folders
 from densenet_keras.data.tables.files import ImageFinder
 from densenet_keras.data.tables.group_columns import read_groups
 from densenet_keras.data.tables.label_columns import is_titled, label_columns, titles_in
@@ -113,6 +113,8 @@ def _splits(
         outside = [given.of_file.get(file, "train") for file in table.files], given.origin
     elif (by_folder := splits_in_folders(paths)) and _share_a_class(by_folder, labels):
         outside = by_folder, "the folders that the images are in"
+    elif (by_name := splits_in_names(paths)) and _share_a_class(by_name, labels):
+        outside = by_name, "the first word of the files' names"
     if not (spare or (options.split_column and table.columns)):
         return outside
     has_own_labels = len(labels.columns) < 2 and all(map(is_titled, labels.columns))
