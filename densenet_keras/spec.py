@@ -136,7 +136,8 @@ class Answer(NamedTuple):
         ]
 
     def in_order_of(self, labels: LabelSpec) -> Any:
-        if self.labels != labels:
+        # Thresholds lose digits on their way through a server, and a new version may move them.
+        if (self.labels.names, self.labels.multi_label) != (labels.names, labels.multi_label):
             raise ServerError(
                 "The server now serves a version with other labels. Start again with a new client."
             )

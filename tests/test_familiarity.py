@@ -36,7 +36,7 @@ def test_a_dozen_validation_images_keep_false_alarms_rare(images, drawn_together
         summary = summarise(train, features(random, centres, 12, 0.3))
         alarms.append(flagged(summary, features(random, centres, 1000, 0.3)))
         caught.append(flagged(summary, features(random, others, 200, 0.3)))
-    assert np.mean(alarms) < 0.02 and np.sort(alarms)[-2] < 0.03 and np.mean(caught) > 0.95
+    assert np.mean(alarms) < 0.02 and max(alarms) < 0.06 and np.mean(caught) > 0.95
 
 
 def test_the_summary_is_bounded_and_needs_a_few_images():

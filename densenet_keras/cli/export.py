@@ -30,7 +30,10 @@ def export(
         float | None, option("Mark answers unsure, so that the rest are right this often: 0.99.")
     ] = None,
     force: Annotated[
-        bool, option("Publish although classes of the newest version are lost.", "--force")
+        bool,
+        option(
+            "Publish although classes of the newest version, or its unsure, are lost.", "--force"
+        ),
     ] = False,
     data: Annotated[
         str | None,

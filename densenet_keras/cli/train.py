@@ -91,5 +91,8 @@ def train(
     if run.folder:
         kept = f"epoch {run.best_epoch}" if run.best_epoch else "the model"
         print(f"Saved {kept} in {out}; see {out / 'report.html'}. Next:")
-        target = Path("models", out.resolve().name)
-        print("  " + shlex.join(["densenet-keras", "export", str(out), "--out", str(target)]))
+        target = str(Path("models", out.resolve().name))
+        if origin and origin.kind == "run":  # An update goes where the old version is served.
+            print("  " + shlex.join(["densenet-keras", "compare", str(model), str(out), data[-1]]))
+            target = str(Path("models", origin.path.resolve().name))
+        print("  " + shlex.join(["densenet-keras", "export", str(out), "--out", target]))

@@ -18,8 +18,8 @@ from densenet_keras.exporting.formats.to_keras import write_stock_layers
 from densenet_keras.exporting.guide import write_guide
 from densenet_keras.exporting.publishing import (
     publish,
-    require_classes_kept,
     require_like_versions,
+    require_nothing_lost,
     require_room,
     staging_folder,
 )
@@ -64,7 +64,7 @@ def export(
         exit: Stop at this exit of an MSDNet.
         data: The images for `int8`, `adaptive` and `target_precision`. A run folder knows its own.
         target_precision: Mark answers `unsure`, so that the others are right this often.
-        force: Publish although the newest version has classes that this model lacks.
+        force: Publish although classes of the newest version, or its `unsure`, would be lost.
     """
     base, format = Path(directory).expanduser(), format or ("openvino" if int8 else "savedmodel")
     cascade = model if isinstance(model, Cascade) else None
@@ -83,7 +83,7 @@ def export(
         with true_float32():
             classifier = cascade.classifier if cascade else open_classifier(model)
         if not force:
-            require_classes_kept(base, classifier.spec.labels.names)
+            require_nothing_lost(base, classifier.spec.labels.names, target_precision is not None)
         if int8 and classifier.spec.family == "dinov2":
             raise InputError(
                 "--int8 quantises convolutions, and a transformer has next to none. Leave it out, "

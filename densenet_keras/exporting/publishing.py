@@ -41,15 +41,21 @@ def require_like_versions(base: Path, format: str) -> None:
             )
 
 
-def require_classes_kept(base: Path, names: Sequence[str]) -> None:
-    """A running server would switch to the new version, and never answer those classes again."""
+def require_nothing_lost(base: Path, names: Sequence[str], says_unsure: bool) -> None:
+    """A running server would switch to the new version, and callers would miss what it lacks."""
     for newest in _our_versions(base)[-1:]:
-        before, kept = read_description(newest)[0].labels.names, set(names)
+        spec = read_description(newest)[0]
+        before, kept = spec.labels.names, set(names)
         if lost := [name for name in before if name not in kept]:
             raise InputError(
                 f"This model lacks {len(lost)} of the {len(before)} classes of {newest}, which it "
                 f"would replace: {some_of(lost)}. Train it on those too, export it to another "
                 "folder, or pass --force."
+            )
+        if spec.unsure_below is not None and not says_unsure:
+            raise InputError(
+                f"{newest} marks doubtful answers as unsure, and this version would not. Add "
+                "--target-precision, export to another folder, or pass --force."
             )
 
 

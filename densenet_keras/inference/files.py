@@ -19,7 +19,7 @@ Write = Callable[[Prediction], None]
 def new_file(path: Path) -> Iterator[Path]:
     """A temporary path that becomes `path` once it is whole."""
     if path.exists():  # It may be the user's table of labels.
-        raise InputError(f"{path} already exists. Delete it, or name another file.")
+        raise InputError(f"{path} already exists, and is never replaced. Name a new file.")
     path.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".writing-", dir=path.parent) as folder:
         yield Path(folder, path.name)

@@ -166,7 +166,8 @@ def dataset_for(origin: Location | None, data: Any, *more: Any, **options: Any) 
         with suppress(InputError):
             if tried:
                 dataset = load_dataset(data, *more, **tried, **options)
-                remark(f"Reading the data as the run did, with {', '.join(map(flag, tried))}.")
+                words = shlex.join(DataOptions(**tried).arguments())
+                remark(f"Reading the data as the run did, with {words or 'its class names'}.")
                 return dataset
     if remembered:
         remark(f"The run's {', '.join(map(flag, remembered))} does not apply to this data.")

@@ -1,6 +1,8 @@
 """Learning from unlabelled photos. A stronger network labels them, and lends its features."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from math import ceil
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +18,7 @@ from densenet_keras.task import Task
 from densenet_keras.training.devices import Devices
 from densenet_keras.training.frozen import store_outputs
 from densenet_keras.training.inputs import Images, Load, StoredArray, Targets
-from densenet_keras.training.logistic import TIGHT
+from densenet_keras.training.logistic import TIGHT, Logistic
 
 TEACHER = "dinov2-small"
 # The teacher sees each image in the student's shape, at about this side.
@@ -27,6 +29,15 @@ _OUTLYING_SHARE = 0.02
 _MOST_REFERENCES, _ROWS_AT_ONCE = 2000, 2048
 # However rare a class is among the photos, one photo counts at most as this many.
 _LARGEST_WEIGHT = 3.0
+# How much say a head on the student's own features may have, beside the teacher's.
+_STUDENT_SHARES = (0.0, 0.3, 0.6)
+# Self-training: its rounds, the most photos in one, and the factor that sharpens their labels.
+_ROUNDS, _MOST_FOR_SELF_TRAINING, _SHARPENING = 2, 5000, 3.0
+# A tight prior, so that a head follows what many photos agree on, and not each one's mistake.
+_CAUTIOUS = Logistic(prior_variance=5.0, least_deviation=1e-4)
+
+# Some features of each image, and the share that their head has in the teacher's logits.
+Views = list[tuple[Load, float]]
 
 
 @dataclass(frozen=True)
@@ -72,11 +83,6 @@ def prepare_lesson(
 
     `folds` are those of `labelled`, and `student` gives the frozen student's own features.
     """
-    name, features, temperature = _best_teacher(task, labelled, folds, teacher, student)
-    kernel, bias = TIGHT.fit(task, features(labelled.rows), labelled.truth)
-
-    def logits(rows: np.ndarray) -> np.ndarray:
-        return _in_parts(lambda part: features(part) @ kernel + bias, rows) / temperature
 
     def tokens(rows: np.ndarray) -> np.ndarray:
         return np.split(teacher(rows), 2, axis=1)[0]
@@ -89,32 +95,61 @@ def prepare_lesson(
         )
     if not len(related):
         return None
-    probabilities = task.activate(logits(related)).astype(np.float32)
-    marks, centre = task.marks(labelled.truth), tokens(labelled.rows).mean(axis=0)
-    targets = Targets(
-        np.concatenate([labelled.rows, related]),
-        np.concatenate([marks, probabilities]),
-        np.concatenate([labelled.weights, _weights(task, probabilities, marks)]),
-        lambda rows: tokens(rows) - centre,
+    views, temperature = _best_views(task, labelled, folds, teacher, student)
+    logits = _fit_heads(TIGHT, task, views, labelled)
+    # Sharpening would erase a rare label, which seldom scores a half.
+    for _ in range(0 if task.labels.multi_label else _ROUNDS):
+        some = related[:: ceil(len(related) / _MOST_FOR_SELF_TRAINING)]
+        guesses = _with_photos(task, labelled, some, logits(some) * _SHARPENING)
+        logits = _fit_heads(_CAUTIOUS, task, views, guesses)
+    centre = tokens(labelled.rows).mean(axis=0)
+    targets = replace(
+        _with_photos(task, labelled, related, logits(related) / temperature),
+        teacher_features=lambda rows: tokens(rows) - centre,
     )
+    name = TEACHER if len(views) == 1 else f"{TEACHER} with the student's own features"
     return Lesson(targets, name, logits)
 
 
-def _best_teacher(
+def _best_views(
     task: Task, labelled: Targets, folds: np.ndarray, teacher: Load, student: Load | None
-) -> tuple[str, Load, float]:
-    """The features with the least cross-validated loss, and their head's temperature."""
-    candidates = {TEACHER: teacher}
-    if student:
-        name = f"{TEACHER} with the student's own features"
-        candidates[name] = lambda rows: np.hstack([teacher(rows), student(rows)])
-    results = []
-    for name, features in candidates.items():
-        logits = TIGHT.out_of_fold(task, features(labelled.rows), labelled.truth, folds)
+) -> tuple[Views, float]:
+    """The mixture with the least cross-validated loss, and its temperature."""
+
+    def out_of_fold(features: Load) -> np.ndarray:
+        return TIGHT.out_of_fold(task, features(labelled.rows), labelled.truth, folds)
+
+    of_teacher, of_student, results = out_of_fold(teacher), student and out_of_fold(student), []
+    for share in _STUDENT_SHARES if student else (0.0,):
+        logits = (1 - share) * of_teacher + share * of_student if share else of_teacher
         temperature = fit_temperature(logits, labelled.truth)
-        results.append((task.log_loss(logits / temperature, labelled.truth), name, temperature))
-    _, name, temperature = min(results)
-    return name, candidates[name], temperature
+        results.append((task.log_loss(logits / temperature, labelled.truth), share, temperature))
+    _, share, temperature = min(results)
+    views = [(teacher, 1 - share), (student, share)] if student and share else [(teacher, 1.0)]
+    return views, temperature
+
+
+def _fit_heads(regression: Logistic, task: Task, views: Views, targets: Targets) -> Load:
+    """A head for each view. The result gives their mixed logits for some rows."""
+    heads = [
+        (load, share, *regression.fit(task, load(targets.rows), targets.truth, targets.weights))
+        for load, share in views
+    ]
+
+    def logits(rows: np.ndarray) -> np.ndarray:
+        parts = [share * (load(rows) @ kernel + bias) for load, share, kernel, bias in heads]
+        return np.sum(parts, axis=0)
+
+    return partial(_in_parts, logits)
+
+
+def _with_photos(task: Task, labelled: Targets, photos: np.ndarray, logits: np.ndarray) -> Targets:
+    probabilities, marks = task.activate(logits).astype(np.float32), task.marks(labelled.truth)
+    return Targets(
+        np.concatenate([labelled.rows, photos]),
+        np.concatenate([marks, probabilities]),
+        np.concatenate([labelled.weights, _weights(task, probabilities, marks)]),
+    )
 
 
 def _resemble(tokens: Load, labelled: Targets, folds: np.ndarray, pool: np.ndarray) -> np.ndarray:

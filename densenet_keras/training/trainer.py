@@ -148,6 +148,10 @@ class Trainer:
                 self._solve_heads(TIGHT, targets, features, MOST_FOR_HEAD)
                 kept = note("final head", epochs.best["epoch"], features, started)
         assert kept is not None
+        if kept.record["epoch"] == 0 and plan.epochs:
+            remark("The epochs made the validation loss worse, so their weights are not kept.")
+        elif kept.record["phase"] == "start":
+            remark("A new head made the validation loss worse, so the old one is kept.")
         return Fit(history, kept)
 
     def logits(self, features: Sequence[np.ndarray]) -> list[np.ndarray]:

@@ -104,3 +104,11 @@ def test_server_tells_which_files_were_learned_but_not_which_groups(tmp_path):
             assert (spec.image.height, spec.familiar) == (32, "")
             assert set(scans.unlearned(Seen.of(spec)).split.names) == set(splits.validation.names)
             assert later_scans.unlearned(Seen.of(spec)).learned == 0
+
+
+@pytest.mark.parametrize("protocol", ["rest_url", "grpc_url"])
+def test_thresholds_that_float32_rounds_are_still_the_same_labels(protocol, tmp_path):
+    folder = save_fixed(tmp_path / "1", (0.5, 0.25, 0.125), (0.1, 1 / 3, 0.7))
+    with local_server(folder) as server, dk.Client(getattr(server, protocol)) as client:
+        (scores,) = client.probabilities([photo()])
+    assert scores.tolist() == [0.5, 0.25, 0.125]

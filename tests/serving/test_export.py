@@ -187,6 +187,8 @@ def test_a_target_precision_marks_the_doubtful_answers(photos, tmp_path, options
     assert [one.unsure for one in answers] == [one.scores[0] < cut for one in answers]
     kept = [f"{os.sep}{one.classes[0]}{os.sep}" in one.file for one in answers if not one.unsure]
     assert 30 < len(kept) < 90 and np.mean(kept) > 0.8
+    with pytest.raises(dk.InputError, match="as unsure, and this version would not"):
+        dk.export(model, version.parent, format="onnx")
 
 
 @pytest.mark.parametrize(

@@ -106,6 +106,7 @@ def _meanings(
                 f'{table.place_of(column, cell)}: "{column.title}" holds "{cell}". {remedy}'
             )
     notes = [_UNCERTAIN_READ[uncertain]] if uncertain and UNCERTAIN in marks.values() else []
+    notes += ["A blank is read as 0."] * ("" in marks)
     return {cell: known[own] for cell, own in marks.items()}, notes
 
 
@@ -126,7 +127,6 @@ def _is_one_finding(table: Table, column: Column, options: DataOptions) -> bool:
 def _from_one_flag(table: Table, column: Column, uncertain: str | None) -> Labels:
     meanings, notes = _meanings(table, [column], uncertain)
     names: dict[str, Names] = {"yes": ("1",), "no": ("0",), "ignore": ()}
-    notes += ["A blank is read as 0."] * ("" in meanings)
     by_row = [names[meanings[cell]] for cell in column.cells]
     return Labels(by_row, f'the 0/1 column "{column.title}"', notes=notes)
 
