@@ -21,6 +21,7 @@ def test_stored_models_give_their_recorded_answers(sample, stored):
     (prediction,) = dk.predict(sample / stored, np.full((32, 32, 3), (200, 90, 60), np.uint8))
     assert list(prediction.classes) == recorded["classes"]
     assert prediction.scores == pytest.approx(recorded["scores"], abs=1e-4)
+    assert prediction.unfamiliar == recorded.get("unfamiliar")
 
 
 @pytest.mark.parametrize("sample", SAMPLES, ids=lambda sample: sample.name)
