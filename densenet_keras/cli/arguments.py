@@ -14,7 +14,6 @@ def option(help_text: str, *names: str, **settings: Any) -> Any:
 
 
 _DATA_HELP = "A folder, a table (CSV, TSV, xlsx, JSON Lines or Parquet), or tfds:NAME."
-Data = Annotated[str, typer.Argument(help=_DATA_HELP)]
 Sources = Annotated[
     list[str], typer.Argument(help=f"{_DATA_HELP} Several are merged by class name.")
 ]

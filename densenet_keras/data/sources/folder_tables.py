@@ -114,18 +114,18 @@ def _holds_guesses(table: Table) -> bool:
 
 
 def labelling_tables(tables: Sequence[Table], options: DataOptions) -> list[Table]:
-    """The table with the best claim to hold the labels, and those that carry on where it ends."""
+    """The table most likely to hold the labels, and those that carry on where it ends."""
     wanted = options.label_column
-    claims = {t: has_label_columns(t, wanted) if wanted else label_evidence(t) for t in tables}
-    best = max(claims.values())
-    by_size = sorted(tables, key=lambda t: (-claims[t], t.split != "train", -len(set(t.files))))
+    evidence = {t: has_label_columns(t, wanted) if wanted else label_evidence(t) for t in tables}
+    best = max(evidence.values())
+    by_size = sorted(tables, key=lambda t: (-evidence[t], t.split != "train", -len(set(t.files))))
     main = by_size[0]
     titles = [column.title for column in label_columns_of(main, options)]
     chosen, covered = [main], set(main.files)
     for table in by_size[1:]:
         own = set(table.files)
         if 2 * len(own & covered) > len(own):
-            is_rival = claims[table] == best and 2 * len(own) > len(set(main.files))
+            is_rival = evidence[table] == best and 2 * len(own) > len(set(main.files))
             if is_rival and not _say_the_same(main, table, titles):
                 raise InputError(
                     f"{main.name} and {table.name} both have labels for the same images. Give the "

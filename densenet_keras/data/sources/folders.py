@@ -91,7 +91,7 @@ class _Reader:
             ]
             raise InputError(" ".join(map(str, [*faults[:1], refusal, *hints[:1]]))) from refusal
         except InputError:
-            if self._is_told_to_use_tables() or any(map(_claims_labels, self.tables)):
+            if self._is_told_to_use_tables() or any(map(_seems_to_hold_labels, self.tables)):
                 return self._by_tables()
             raise
         classes = set(layout.labels.values())
@@ -165,7 +165,7 @@ class _Reader:
         """The classes that a table gives to images outside the class folders.
 
         `classes` gains the folder that each of the table's labels stands for.
-        Raises InputError if it claims to hold the labels, and they are not the folders'.
+        Raises InputError if it seems to hold the labels, and they are not the folders'.
         """
         rows = [row for row, file in enumerate(table.files) if file in layout.labels]
         by_folder = [layout.labels[table.files[row]] for row in rows]
@@ -186,7 +186,7 @@ class _Reader:
         # Where the label column is in doubt, any that repeats the folders confirms them.
         named = [c for c in table.columns if hints_at_labels(c) or not c.is_flag]
         echoes = [c for c in named if rows and one_to_one([c.cells[r] for r in rows], by_folder)]
-        is_rival = _claims_labels(table)
+        is_rival = _seems_to_hold_labels(table)
         # Numbered folders are patients or the like if the table says so, or the numbers are long.
         names = set(by_folder) if 2 * len(rows) > len(layout.labels) else set()
         if len(names) > 2 and not any(map(has_own_name, names)):
@@ -254,7 +254,7 @@ def _split_above(file: str, layout: Layout) -> str:
     return (split_in(top) or "") if layout.splits_from else "train"
 
 
-def _claims_labels(table: Table) -> bool:
+def _seems_to_hold_labels(table: Table) -> bool:
     """Whether a table's name or titles say that it holds labels, and not only notes."""
     stem = Path(table.name).stem
     is_named = bool(_LABEL_WORDS.intersection(words_of(stem)) or split_in(stem))

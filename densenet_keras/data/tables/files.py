@@ -145,7 +145,7 @@ def settle(
     patient) or after the table (train_images for train.csv) settles it. That then holds for
     every row, so that a missing file is not replaced by its namesake.
     """
-    if _is_settled(matches):
+    if _are_unambiguous(matches):
         return [found[0] if found else None for found in matches]
     wanted = _kept(matches, lambda path: not tree.excludes(path))
     # A row whose files are all excluded keeps one, so as not to be reported as missing.
@@ -171,7 +171,7 @@ def settle(
     return [found[0] if found else None for found in matches]
 
 
-def _is_settled(matches: list[Matches]) -> bool:
+def _are_unambiguous(matches: list[Matches]) -> bool:
     return all(len(found) < 2 for found in matches)
 
 
