@@ -119,7 +119,7 @@ def test_the_regression_is_scikit_learns_and_skips_ignored_labels():
 
 @pytest.mark.slow
 def test_the_default_recipe_is_accurate_on_real_photos(shared_data):
-    """Untrained features score about 65% here. The floor is some way below what we measure."""
+    """Coloured squares can be told apart with random features, and diseased leaves cannot."""
     data = dk.load_dataset(shared_data / "beans", exclude="train/*/*[1-6].jpg")
     run = dk.fine_tune("densenet121", data, image_size=128)
     assert any(record["phase"] == "training" for record in run.history)

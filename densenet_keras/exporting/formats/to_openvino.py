@@ -45,7 +45,7 @@ def _quantised(model: Any, calibration: Feeds) -> Any:
             model,
             nncf.Dataset(calibration),
             subset_size=len(calibration),
-            ignored_scope=nncf.IgnoredScope(names=names),
+            ignored_scope=nncf.Scope(names=names),
             advanced_parameters=options,
         )
 
