@@ -119,9 +119,10 @@ def _best_views(
     def out_of_fold(features: Load) -> np.ndarray:
         return TIGHT.out_of_fold(task, features(labelled.rows), labelled.truth, folds)
 
-    of_teacher, of_student, results = out_of_fold(teacher), student and out_of_fold(student), []
+    of_teacher, results = out_of_fold(teacher), []
+    of_student = out_of_fold(student) if student else 0.0
     for share in _STUDENT_SHARES if student else (0.0,):
-        logits = (1 - share) * of_teacher + share * of_student if share else of_teacher
+        logits = (1 - share) * of_teacher + share * of_student
         temperature = fit_temperature(logits, labelled.truth)
         results.append((task.log_loss(logits / temperature, labelled.truth), share, temperature))
     _, share, temperature = min(results)
