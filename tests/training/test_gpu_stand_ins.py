@@ -67,7 +67,7 @@ except tf.errors.OpError as error:
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("sum_of", "error"), [("ours", "cuLaunchKernel"), ("int32", "int32")])
+@pytest.mark.parametrize(("sum_of", "error"), [("ours", "cuLaunchKernel"), ("int32", "DT_INT32")])
 def test_a_worker_with_two_gpus_sums_in_a_type_that_they_accept(sum_of, error, stand_in):
     """The stand-in has no arithmetic, so a sum that is accepted ends at the kernel's launch."""
     with socket.create_server(("127.0.0.1", 0)) as free:
