@@ -33,7 +33,7 @@ _LARGEST_WEIGHT = 3.0
 _STUDENT_SHARES = (0.0, 0.3, 0.6)
 # Self-training: its rounds, the most photos in one, and the factor that sharpens their labels.
 _ROUNDS, _MOST_FOR_SELF_TRAINING, _SHARPENING = 2, 5000, 3.0
-# A tight prior, so that a head follows what many photos agree on, and not each one's mistake.
+# Small weights, so that a head follows what many photos agree on, and not each one's mistake.
 _CAUTIOUS = Logistic(prior_variance=5.0, least_deviation=1e-4)
 
 # Some features of each image, and the share that their head has in the teacher's logits.
