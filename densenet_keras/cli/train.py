@@ -25,8 +25,8 @@ def train(
     recipe: Annotated[
         str | None,
         option(
-            "head, fast, full, scratch or paper. By default: scratch without weights, else fast "
-            "on a CPU and full on a GPU."
+            "head, light, fast, full, scratch or paper. By default: scratch without weights, full "
+            "on a GPU, and on a CPU light or fast, by the number of images."
         ),
     ] = None,
     unlabelled: Annotated[

@@ -173,6 +173,11 @@ class Dataset(Described):
         """
         return self._sizes.suggested(default)
 
+    @property
+    def has_thumbnails(self) -> bool:
+        """Whether nearly all the images have at most 64 x 64 pixels."""
+        return self._sizes.are_thumbnails
+
     def require_trainable(self) -> None:
         """Refuse data that no classifier could be learned from."""
         learnable = [name for name, count in self._counts(self.train.examples).items() if count]

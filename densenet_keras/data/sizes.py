@@ -15,6 +15,7 @@ _SAMPLE = 200
 # Photos up to 16:9 lose little by being squeezed, and published weights are used to squares.
 _FAR_FROM_SQUARE = 1.9
 _NEARLY_ALL = 0.9
+_THUMBNAIL_AREA = 64 * 64
 # A DenseNet halves its input five times.
 _STRIDE = 32
 
@@ -34,6 +35,11 @@ class Sizes:
     @property
     def median(self) -> tuple[int, int]:
         return self._sizes[len(self._sizes) // 2] if self._sizes else (0, 0)
+
+    @property
+    def are_thumbnails(self) -> bool:
+        small = sum(math.prod(size) <= _THUMBNAIL_AREA for size in self._sizes)
+        return small >= _NEARLY_ALL * max(len(self._sizes), 1)
 
     def suggested(self, default: tuple[int, int]) -> tuple[int, int]:
         ratios = np.array([width / height for height, width in self._sizes])

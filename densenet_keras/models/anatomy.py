@@ -1,11 +1,14 @@
 """Walking a Keras graph, and finding its parts by the names that the builders give them."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate, pairwise
+from math import prod
 from typing import Any
 
 import keras
 import numpy as np
+from keras import ops
 
 from densenet_keras import private_api
 from densenet_keras.errors import InputError
@@ -54,6 +57,21 @@ def replay_flat(
         return call(operation, *arguments, **keywords)
 
     return replay(model, inputs, step)
+
+
+def cut_in_two(
+    inputs: Tensor, crossing: Sequence[Tensor], outputs: Tensor
+) -> tuple[keras.Model, keras.Model]:
+    """The graph before and after some tensors, which pass between the two as one vector."""
+    flat = [ops.reshape(x, (-1, prod(x.shape[1:]))) for x in crossing]
+    ends = list(accumulate((x.shape[1] for x in flat), initial=0))
+    vector = keras.Input((ends[-1],))
+    restored = [
+        ops.reshape(vector[:, start:end], (-1, *x.shape[1:]))
+        for x, (start, end) in zip(crossing, pairwise(ends), strict=True)
+    ]
+    after = keras.Model(vector, keras.Model(crossing, outputs)(restored))
+    return keras.Model(inputs, ops.concatenate(flat, axis=1)), after
 
 
 def call_for_inference(operation: Any, *arguments: Any, **keywords: Any) -> Tensor:

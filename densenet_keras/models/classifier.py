@@ -17,6 +17,7 @@ from densenet_keras.locations import Location, locate
 from densenet_keras.models.anatomy import (
     all_layers,
     as_input,
+    cut_in_two,
     exit_name,
     feature_maps,
     graph_of,
@@ -93,14 +94,22 @@ class Classifier:
         return []
 
     def cut_at(self, stage: keras.Layer) -> tuple[keras.Model, keras.Model] | None:
-        """The body up to a stage and the body after it, unless something bypasses the stage."""
+        """The body up to a stage and the body after it.
+
+        None if anything bypasses the stage, other than the averages of earlier maps.
+        """
         if stage not in self.network.layers or len(self.heads) > 1:
             return None
+        earlier = {id(layer.output) for layer in self.layers_up_to(stage) if layer is not stage}
+        averages = [
+            layer.output
+            for layer in self.network.layers
+            if isinstance(layer, layers.GlobalAveragePooling2D) and id(layer.input) in earlier
+        ]
         try:
-            rest = keras.Model(stage.output, self.head.input)
+            return cut_in_two(self.network.inputs[0], [stage.output, *averages], self.head.input)
         except ValueError:
             return None
-        return keras.Model(self.network.inputs[0], stage.output), rest
 
     def layers_up_to(self, stage: keras.Layer) -> list[keras.Layer]:
         """A stage and all that feeds it, within the model or nested model that holds it."""

@@ -10,7 +10,7 @@ from densenet_keras.data.options import flag
 from densenet_keras.errors import InputError
 from densenet_keras.processor import has_bfloat16
 
-RECIPES = ("head", "fast", "full", "scratch", "paper")
+RECIPES = ("head", "light", "fast", "full", "scratch", "paper")
 PRECISIONS = ("float32", "float16", "bfloat16")
 MAX_IMAGE_SIDE = 4096
 MAX_FOLDS = 100

@@ -85,8 +85,9 @@ def fine_tune(
         data: A data set, or anything that `load_dataset` takes.
         *more_data: More sources, which are merged by class name.
         out: The run folder to write. A finished run is never overwritten.
-        recipe: "head", "fast", "full", "scratch" or "paper". The default is "scratch" for random
-            weights, "head" for DINOv2, and otherwise "fast" on a CPU and "full" on a GPU.
+        recipe: "head", "light", "fast", "full", "scratch" or "paper". The default is "scratch" for
+            random weights, "head" for DINOv2, and otherwise "full" on a GPU and "fast" on a CPU,
+            or "light" for a DenseNet with under 800 images.
         epochs: Passes over the data.
         batch_size: Images in a batch, over all devices together.
         learning_rate: The peak rate. By default it follows the batch size.
@@ -147,7 +148,12 @@ def fine_tune(
         data = training_data(earlier, origin, data, *more_data, **data_options)
 
         classifier = starting_model(source, data, options, earlier)
-        name = earlier.recipe.name if earlier else recipes.choose(options, classifier, devices)
+        hooks = Hooks.of(classifier, callbacks, augment_layers)
+        name = (
+            earlier.recipe.name
+            if earlier
+            else recipes.choose(options, classifier, len(data.train), devices, hooks)
+        )
         splits = _prepare(data, classifier, name, options, devices, folder, bool(earlier))
         pool = None
         if options.unlabelled:
@@ -157,7 +163,6 @@ def fine_tune(
         spec = replace(classifier.spec, image=splits.image, seen=splits.seen.encode(), held_out="")
         classifier = replace(classifier, spec=spec)
 
-        hooks = Hooks.of(classifier, callbacks, augment_layers)
         plan = recipes.plan_for(name, options, classifier, splits, devices, hooks)
         record = _record(classifier, splits, pool, options, plan, hooks)
         record = earlier.resumed_as(record, devices.count) if earlier else record

@@ -28,6 +28,10 @@ _ABOUT_EPOCHS = (
 
 _OURS = {
     "head": Plan("head", 0, 16, 0.0, solves_head=True),
+    # At this rate the early epochs are rough, and a few validation images could pick one by chance.
+    "light": Plan(
+        "light", 4, 16, 1.5e-3, least_steps=100, trained_blocks=1, solves_head=True, keeps_last=True
+    ),
     "fast": Plan("fast", 2, 16, 3e-4, least_steps=60, trained_blocks=2, solves_head=True),
     "full": Plan("full", 5, 16, 2e-4, augment=("crop", "colour"), least_steps=60, solves_head=True),
     "scratch": Plan(
@@ -35,6 +39,8 @@ _OURS = {
     ),
 }
 _MOST_EXTRA_EPOCHS = 4  # As a multiple of the recipe's own.
+# With fewer images, a DenseNet's last block learns as much as its last two, in a third of the time.
+_FEWEST_FOR_TWO_BLOCKS = 800
 
 _DENSENET_CIFAR = Plan(
     "paper",
@@ -101,21 +107,34 @@ _PUBLISHED = {
 }
 
 
-def choose(options: Options, classifier: Classifier, devices: Devices) -> str:
-    """The recipe that was asked for, or the best for this model on these devices."""
+def choose(
+    options: Options, classifier: Classifier, images: int, devices: Devices, hooks: Hooks
+) -> str:
+    """The recipe that was asked for, or the best for this model, these images and devices."""
     spec, name = classifier.spec, options.recipe
     if name == "paper" and (options.patience or options.unlabelled):
         raise InputError(
             "The paper recipe runs to its last epoch, on the labelled images alone. Leave out "
             "--patience and --unlabelled."
         )
-    if name in ("head", "fast") and spec.weights is None:
+    if name in ("head", "light", "fast") and spec.weights is None:
         remark(f"The {name} recipe freezes weights that are random; `scratch` would train them.")
     if name or spec.weights is None:
         return name or "scratch"
     if spec.family == "dinov2" and not options.epochs:
         return "head"
-    return "full" if devices.on_gpu else "fast"
+    if devices.on_gpu:
+        return "full"
+    # Its high rate suits published weights, and would undo what an earlier run has learned.
+    is_published_densenet = spec.family == "densenet" and spec.weights != "trained"
+    is_small = images < _FEWEST_FOR_TWO_BLOCKS and not options.unlabelled
+    is_light = is_published_densenet and is_small and not _shapes_epochs(options, hooks)
+    return "light" if is_light else "fast"
+
+
+def _shapes_epochs(options: Options, hooks: Hooks) -> bool:
+    """Whoever says how the epochs are to go expects some, and the same ones on any data."""
+    return bool(hooks) or not options.given().keys().isdisjoint(_ABOUT_EPOCHS)
 
 
 def holds_out(name: str, spec: ModelSpec) -> bool:
@@ -144,11 +163,11 @@ def plan_for(
     spec, network = classifier.spec, classifier.network
     depth = sum(isinstance(layer, keras.layers.Conv2D) for layer in all_layers(network)) + 1
     recipe = _published(spec, splits, depth) if name == "paper" else _OURS[name]
-    # Whoever says how the epochs are to go expects some.
-    wants_epochs = bool(hooks) or not options.given().keys().isdisjoint(_ABOUT_EPOCHS)
+    wants_epochs = _shapes_epochs(options, hooks)
     plan = replace(
         _sized(recipe, options, len(splits.train), devices.count),
         precision=options.precision or devices.best_precision,
+        keeps_last=recipe.keeps_last and not options.patience,
         may_skip_epochs=recipe.solves_head and not (options.recipe or wants_epochs),
     )
     if options.augment is not None:

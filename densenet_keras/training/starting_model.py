@@ -15,6 +15,10 @@ from densenet_keras.models.pretrained import is_untrained
 from densenet_keras.progress import remark
 from densenet_keras.runs import RunRecord
 from densenet_keras.runs.options import Options, parse_size
+from densenet_keras.spec import ModelSpec
+
+# Enlarging thumbnails further takes three times as long, and the blur can cost accuracy.
+_INPUT_FOR_THUMBNAILS = (128, 128)
 
 
 def starting_model(
@@ -46,19 +50,31 @@ def _built(
     network = build(source.text, classes=data.class_names, input_shape=size and (*size, 3))
     classifier = Classifier.of(network, source)
     spec = classifier.spec
-    default = spec.image.height, spec.image.width
-    if not size and not is_paper and (shaped := data.suggested_size(default)) != default:
-        size = nearest_size(spec.family, shaped)
-        remark(
-            f"Nearly all the images are far from square, so the input is {size[0]} x {size[1]}. "
-            "--image-size sets another."
-        )
+    if not size and not is_paper and (size := _size_for(data, spec, source)):
         classifier = classifier.copy(size)
     # Runs of format 1 began with the paper's head, and must go on with it.
     keeps_head = is_paper or (resumed and resumed.format_version == 1)
     if spec.family == "densenet" and spec.weights and not keeps_head:
         return classifier.with_head_on_last_stages()
     return classifier
+
+
+def _size_for(data: Dataset, spec: ModelSpec, source: Location) -> tuple[int, int] | None:
+    """An input that suits these images better than the model's own, if there is one."""
+    size, reasons = (spec.image.height, spec.image.width), []
+    # A transformer is left alone, since it would have fewer patches to work with.
+    can_shrink = source.kind == "name" and spec.weights and spec.family != "dinov2"
+    if can_shrink and data.has_thumbnails:
+        size, reasons = _INPUT_FOR_THUMBNAILS, ["tiny"]
+    if (shaped := data.suggested_size(size)) != size:
+        size, reasons = nearest_size(spec.family, shaped), [*reasons, "far from square"]
+    if not reasons:
+        return None
+    remark(
+        f"Nearly all the images are {' and '.join(reasons)}, so the input is {size[0]} x "
+        f"{size[1]}. --image-size sets another."
+    )
+    return size
 
 
 def _loaded(source: Location, data: Dataset, options: Options) -> Classifier:

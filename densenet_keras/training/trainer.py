@@ -30,7 +30,8 @@ from densenet_keras.training.validation import Record, Validation, describe
 
 # The most images that a head is solved on, unless that leaves fewer than ten a class.
 MOST_FOR_HEAD, _MOST_FOR_FIRST_HEAD, _LEAST_A_CLASS = 50_000, 400, 10
-_MOST_FOR_PROJECTION = 2000
+# The most unlabelled photos that join them, which keeps memory flat in the size of a pool.
+_MOST_PHOTOS_FOR_HEAD, _MOST_FOR_PROJECTION = 8000, 2000
 _NO_FOLDER = RunFolder(None)
 
 
@@ -114,6 +115,7 @@ class Trainer:
         network.set_weights(self._first_weights)
         history: list[Record] = []
         kept: Stage | None = None
+        most = min(MOST_FOR_HEAD, len(self._truth) + _MOST_PHOTOS_FOR_HEAD)
 
         def note(phase: str, epoch: int, features: Sequence[Load], started: float) -> Stage:
             logits = self.logits([load(validation.rows) for load in features])
@@ -130,7 +132,7 @@ class Trainer:
             if self._head_is_trained and len(validation):
                 kept = note("start", 0, frozen.features, time.monotonic())
             started = time.monotonic()
-            self._solve_heads(TIGHT, targets, frozen.features, MOST_FOR_HEAD)
+            self._solve_heads(TIGHT, targets, frozen.features, most)
             kept = note("head", 0, frozen.features, started)
             network.set_weights(kept.weights)
             if plan.epochs and kept.record["phase"] == "head":
@@ -145,7 +147,7 @@ class Trainer:
             kept = better(stepped)
             # A few epochs of small steps leave the head points short of the exact solution.
             if plan.solves_head and not self._compiled:
-                self._solve_heads(TIGHT, targets, features, MOST_FOR_HEAD)
+                self._solve_heads(TIGHT, targets, features, most)
                 kept = note("final head", epochs.best["epoch"], features, started)
         assert kept is not None
         if kept.record["epoch"] == 0 and plan.epochs:

@@ -9,8 +9,10 @@ import tensorflow as tf
 import densenet_keras as dk
 from densenet_keras.data.scratch import Scratch
 from densenet_keras.locations import locate
-from densenet_keras.models import open_classifier
+from densenet_keras.models import Classifier, open_classifier
 from densenet_keras.runs import dataset_for
+from densenet_keras.runs.options import Options
+from densenet_keras.training.starting_model import starting_model
 from tests.support import COLOURS, pretrained_model, tiny_model, write_shapes
 
 SHORT = {"epochs": 2, "batch_size": 16}
@@ -103,6 +105,40 @@ def test_fast_trains_only_the_last_two_blocks_with_or_without_a_cache(
     model.set_weights(last.weights)
     assert changed_layers(model, before) == {"block2", "transition2", "block3", "predictions"}
     assert len(model.trainable_weights) == len(fresh().trainable_weights), "left as it came"
+
+
+@pytest.mark.parametrize("precision", ["float32", pytest.param("bfloat16", marks=pytest.mark.slow)])
+def test_light_trains_the_last_block_from_a_cache_though_the_head_reads_others(precision, photos):
+    classifier = Classifier.of(pretrained_model()).with_head_on_last_stages()
+    model, last = classifier.network, LastWeights()
+    pixels = np.random.default_rng(0).uniform(0, 255, (2, 32, 32, 3)).astype(np.float32)
+    first, rest = classifier.cut_at(classifier.stages[-2])
+    np.testing.assert_allclose(rest(first(pixels)), classifier.body(pixels), atol=1e-5)
+
+    before = model.get_weights()
+    run = dk.fine_tune(model, photos, recipe="light", precision=precision, callbacks=[last], **SHORT)
+    assert dk.evaluate(model, photos).accuracy == run.evaluation.accuracy > 0.9
+    model.set_weights(last.weights)
+    assert changed_layers(model, before) == {"block3", "predictions"}
+
+
+@pytest.mark.parametrize(
+    ("name", "sizes", "given", "expected"),
+    [
+        ("resnet18", (64, 64), None, (128, 128)),
+        ("resnet18", (24, 96), None, (64, 256)),
+        ("resnet18", (65, 65), None, (224, 224)),
+        ("resnet18", (32, 32), (224, 224), (224, 224)),
+        ("densenet-bc-10-8", (32, 32), None, (32, 32)),
+        pytest.param("dinov2-small", (32, 32), None, (224, 224), marks=pytest.mark.slow),
+    ],
+)
+def test_thumbnails_are_enlarged_only_as_far_as_helps(name, sizes, given, expected, capsys):
+    images = np.random.default_rng(0).integers(0, 255, (4, *sizes, 3), np.uint8)
+    data = dk.load_dataset((images, list("abab")))
+    image = starting_model(locate(name), data, Options(image_size=given), None).spec.image
+    assert (image.height, image.width) == expected
+    assert ("images are tiny" in capsys.readouterr().err) == (expected[0] in (64, 128))
 
 
 def test_head_trains_the_classifier_alone(photos):
@@ -270,7 +306,7 @@ def test_tensorboard_gets_each_epoch(photos, tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"recipe": "quick"}, "Choose from head, fast"),
+        ({"recipe": "quick"}, "Choose from head, light, fast"),
         ({"epochs": 0}, "--epochs must be above 0"),
         ({"learning_rate": float("nan")}, "--learning-rate must be above 0"),
         ({"augment": "flip,blur"}, "no augmentation 'blur'"),

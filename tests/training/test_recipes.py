@@ -24,21 +24,37 @@ def plan(name, spec=SPEC, source="folder", classes="ab", replicas=1, depth=2, **
     return plan_for(name, Options(**options), classifier, splits, devices, Hooks())
 
 
+PUBLISHED = {"weights": "densenet121.tv_in1k"}
+
+
 @pytest.mark.parametrize(
-    ("changes", "on_cpu", "on_gpu"),
+    ("changes", "images", "options", "on_cpu", "on_gpu"),
     [
-        ({}, "scratch", "scratch"),
-        ({"weights": "densenet121.tv_in1k"}, "fast", "full"),
-        ({"weights": "dinov2-small", "family": "dinov2"}, "head", "head"),
+        ({}, 500, {}, "scratch", "scratch"),
+        (PUBLISHED, 800, {}, "fast", "full"),
+        (PUBLISHED, 799, {"seed": 1}, "light", "full"),
+        (PUBLISHED, 500, {"learning_rate": 1e-4}, "fast", "full"),
+        (PUBLISHED, 500, {"unlabelled": ("photos",)}, "fast", "full"),
+        ({"weights": "trained"}, 500, {}, "fast", "full"),
+        ({"weights": "resnet18.a1_in1k", "family": "resnet"}, 500, {}, "fast", "full"),
+        ({"weights": "dinov2-small", "family": "dinov2"}, 500, {}, "head", "head"),
     ],
 )
-def test_default_recipes(changes, on_cpu, on_gpu):
+def test_default_recipes(changes, images, options, on_cpu, on_gpu):
     classifier = SimpleNamespace(spec=replace(SPEC, **changes))
-    chosen = [choose(Options(), classifier, SimpleNamespace(on_gpu=gpu)) for gpu in (False, True)]
+    chosen = [
+        choose(Options(**options), classifier, images, SimpleNamespace(on_gpu=gpu), Hooks())
+        for gpu in (False, True)
+    ]
     assert chosen == [on_cpu, on_gpu]
 
 
-@pytest.mark.parametrize("name", ["head", "fast", "full", "scratch"])
+def test_patience_keeps_the_best_epoch_of_a_recipe_that_would_keep_the_last():
+    assert plan("light").keeps_last
+    assert not plan("light", patience=2).keeps_last
+
+
+@pytest.mark.parametrize("name", ["head", "light", "fast", "full", "scratch"])
 def test_no_default_mirrors_images(name):
     assert not {"flip", "vflip"} & set(plan(name).augment)
 
