@@ -28,7 +28,7 @@ _OPS_THAT_TF_SERVING_LACKS = {"PyFunc", "PyFuncStateless", "EagerPyFunc", "Decod
 def write_saved_model(
     folder: Path, classifier: Classifier, thresholds: Sequence[float] | None
 ) -> None:
-    spec, graphs = classifier.spec, Graphs.of(classifier, thresholds)
+    spec, graphs = classifier.spec, Graphs.of(classifier, thresholds).self_contained()
     write_description(folder, spec, graphs.exits)
     signatures = build_signatures(graphs.router(keras.ops), spec)
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)

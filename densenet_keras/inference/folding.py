@@ -62,18 +62,25 @@ def call_folded(graph: keras.Function, inputs: Any, precision: str = "float32") 
 
 
 def frozen(function: Callable[..., Any], given: Sequence[tf.TensorSpec]) -> Graph:
-    """`function`, which runs some layers, with their weights as constants."""
+    """`function`, which runs some layers, with their weights as they are now."""
     traced = tf.function(function, autograph=False).get_concrete_function(*given)
-    if not traced.captured_inputs:
-        traced.graph.variables = []  # Only their values were read, and they may be deleted.
-        return traced
     # Layers that are not folded here, such as a user's own head, still read variables.
-    flat = with_variables_as_constants(traced)
+    if any(captured.dtype == tf.resource for captured in traced.captured_inputs):
+        return self_contained(traced)
+    traced.graph.variables = []  # Only their values were read, and they may be deleted.
+    return traced
+
+
+def self_contained(graph: Graph) -> Graph:
+    """With whatever it captures written into it as constants, as a file needs."""
+    if not graph.captured_inputs:
+        return graph
+    flat = with_variables_as_constants(graph)
 
     def structured(*inputs: tf.Tensor) -> Any:
-        return tf.nest.pack_sequence_as(traced.structured_outputs, tf.nest.flatten(flat(*inputs)))
+        return tf.nest.pack_sequence_as(graph.structured_outputs, tf.nest.flatten(flat(*inputs)))
 
-    return tf.function(structured, autograph=False).get_concrete_function(*given)
+    return tf.function(structured, autograph=False).get_concrete_function(*inputs_of(graph))
 
 
 def inputs_of(graph: Graph) -> Sequence[tf.TensorSpec]:

@@ -1,7 +1,7 @@
 """A classifier's answers as folded graphs: one graph, or one for each open exit of a cascade."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import isfinite
 from typing import Any
 
@@ -52,6 +52,9 @@ class Graphs:
             for number, leg in zip(exits, legs, strict=True)
         ]
         return cls(graphs, exits, size)
+
+    def self_contained(self) -> "Graphs":
+        return replace(self, steps=list(map(folding.self_contained, self.steps)))
 
     def router(self, ops: Any = np) -> Router:
         """For NumPy arrays; or with `keras.ops`, for use inside another graph."""

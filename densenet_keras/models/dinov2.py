@@ -122,7 +122,7 @@ class Embeddings(SelfFolding):
         return tf.concat([tf.zeros_like(x) + class_token, x + positions], -1)
 
     def textbook(self, x: Tensor, apply: Apply) -> Tensor:
-        class_token, positions = self.constants("float32")
+        class_token, positions = (one.numpy() for one in self.constants("float32"))
         parts = [
             apply(layers.Rescaling(0.0, class_token, name=f"{self.name}_class_token"), x),
             apply(layers.Rescaling(1.0, positions, name=f"{self.name}_positions"), x),

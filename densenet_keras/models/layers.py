@@ -45,12 +45,15 @@ class SelfFolding(Composite):
         return self.fused(x, self._fused_weights_as(x.dtype))
 
     def folded(self, x: tf.Tensor) -> tf.Tensor:
-        """The output, in a graph that holds today's weights as constants."""
+        """The output, in a graph that captures today's weights.
+
+        Written into the graph, they would be copied ten times over as TensorFlow optimises it.
+        """
         return self.fused(x, self.constants(x.dtype))
 
     def constants(self, dtype: Any) -> Any:
         with tf.init_scope():
-            return tf.nest.map_structure(lambda w: w.numpy(), self._fused_weights_as(dtype))
+            return self._fused_weights_as(dtype)
 
     def _fused_weights_as(self, dtype: Any) -> Any:
         return tf.nest.map_structure(lambda weight: tf.cast(weight, dtype), self.fused_weights())

@@ -55,7 +55,7 @@ def write_format(
 ) -> None:
     """Write the model, and raise unless it answers as Keras does."""
     spec = classifier.spec
-    graphs = Graphs.of(equalised(classifier) if int8 else classifier, thresholds)
+    graphs = Graphs.of(equalised(classifier) if int8 else classifier, thresholds).self_contained()
     if int8 is None:
         with closing(_converted(folder, graphs, spec, format, None)) as runtime:
             check_every_exit(runtime.router, classifier)
