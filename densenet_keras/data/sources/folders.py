@@ -183,20 +183,7 @@ class _Reader:
             if rows or more or len(table.files) <= len(layout.labels):
                 return more
         is_sure = labels is not None and any(map(is_titled, labels.columns))
-        # Where the label column is in doubt, any that repeats the folders confirms them.
-        named = [c for c in table.columns if hints_at_labels(c) or not c.is_flag]
-        echoes = [c for c in named if rows and one_to_one([c.cells[r] for r in rows], by_folder)]
-        is_rival = _seems_to_hold_labels(table)
-        # Numbered folders are patients or the like if the table says so, or the numbers are long.
-        names = set(by_folder) if 2 * len(rows) > len(layout.labels) else set()
-        if len(names) > 2 and not any(map(has_own_name, names)):
-            are_ids = bool(table.folders) or any(map(may_hold_groups, echoes))
-            if are_ids or all(sum(map(str.isdigit, name)) > 2 for name in names):
-                is_rival = label_evidence(table) > 0 and any(c.words for c in table.columns)
-            if are_ids:
-                echoes = [c for c in echoes if hints_at_labels(c) or not c.is_numeric]
-                echoes = [c for c in echoes if not may_hold_groups(c)]
-        if is_sure or (is_rival and not echoes):
+        if is_sure or _rivals_folders(table, rows, layout):
             folders = some_of(dict.fromkeys(layout.labels.values()), 3)
             raise InputError(
                 f"The folders {folders} and the table {table.name} give different labels. To use "
@@ -226,6 +213,25 @@ class _Reader:
         if others := [other.name for other in tables if other.name not in listing.reading]:
             listing.notes.append(f"Read for splits and groups only: {some_of(others, 4)}.")
         return listing
+
+
+def _rivals_folders(table: Table, rows: list[int], layout: Layout) -> bool:
+    """Whether a table seems to hold other labels than the class folders that its `rows` are in."""
+    by_folder = [layout.labels[table.files[row]] for row in rows]
+    # Where the label column is in doubt, any that repeats the folders confirms them.
+    named = [c for c in table.columns if hints_at_labels(c) or not c.is_flag]
+    echoes = [c for c in named if rows and one_to_one([c.cells[r] for r in rows], by_folder)]
+    is_rival = _seems_to_hold_labels(table)
+    # Numbered folders are patients or the like if the table says so, or the numbers are long.
+    names = set(by_folder) if 2 * len(rows) > len(layout.labels) else set()
+    if len(names) > 2 and not any(map(has_own_name, names)):
+        are_ids = bool(table.folders) or any(map(may_hold_groups, echoes))
+        if are_ids or all(sum(map(str.isdigit, name)) > 2 for name in names):
+            is_rival = label_evidence(table) > 0 and any(c.words for c in table.columns)
+        if are_ids:
+            echoes = [c for c in echoes if hints_at_labels(c) or not c.is_numeric]
+            echoes = [c for c in echoes if not may_hold_groups(c)]
+    return is_rival and not echoes
 
 
 def _combined(
