@@ -1,45 +1,65 @@
-"""Train small networks from scratch, and draw their learning curves.
+"""Train networks of like size on the papers' schedule, and draw their error against their cost.
 
-    python benchmarks/from_scratch.py DATA --epochs 3 --figure curves.svg
+    python benchmarks/from_scratch.py DATA RUNS [--epochs 18] [--figure errors.svg]
 
-DATA holds train/ and test/, such as CIFAR-10 as class folders. Needs the `benchmarks` extra.
+DATA holds train/ and test/, such as CIFAR-10 as class folders. Each network gets a run folder in
+RUNS, so a second call goes on where the first stopped. Needs the `benchmarks` extra.
 """
 
 import argparse
 import json
+import subprocess
 import sys
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from matplotlib import pyplot
-from processes import measure
+import matplotlib
+import numpy as np
+
+import densenet_keras as dk
+from densenet_keras import figures
+
+
+def trained(data: str, name: str, epochs: int, run: Path) -> Path:
+    if not (run / "metrics.json").exists():
+        options = ["--model", name, "--recipe", "paper", "--epochs", str(epochs), "--resume"]
+        command = [sys.executable, "-m", "densenet_keras", "train", data, "--out", run, *options]
+        subprocess.run(command, check=True)
+    return run
+
+
+def compared(runs: list[Path]) -> dk.Comparison:
+    models = [dk.load_model(run) for run in runs]
+    metrics, histories = (
+        [json.loads((run / file).read_text()) for run in runs]
+        for file in ("metrics.json", "history.json")
+    )
+    return dk.Comparison(
+        f"After {len(histories[0])} epochs, on {metrics[0]['images']:,} test images",
+        tuple(run.name for run in runs),
+        np.array([sum(np.prod(w.shape) for w in model.trainable_weights) for model in models]),
+        np.array([dk.multiply_adds(model) for model in models]),
+        1 - np.array([one["accuracy"] for one in metrics]),
+        1 - np.array([one["interval"] for one in metrics])[:, ::-1],
+        tuple(np.array([epoch["loss"] for epoch in history]) for history in histories),
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data")
-    parser.add_argument("--models", nargs="+", default=["densenet-bc-40-12", "resnet-14"])
-    parser.add_argument("--epochs", type=int, default=15)
-    parser.add_argument("--figure", type=Path, default=Path("curves.svg"))
+    parser.add_argument("runs", type=Path)
+    parser.add_argument("--models", nargs="+", default=["densenet-bc-22-12", "resnet-8", "plain-8"])
+    parser.add_argument("--epochs", type=int, default=18)
+    parser.add_argument("--figure", type=Path, default=Path("errors.svg"))
     arguments = parser.parse_args()
 
-    pyplot.rcParams["svg.fonttype"] = "none"
-    figure, (loss, error) = pyplot.subplots(1, 2, figsize=(8, 3), layout="constrained")
-    for model in arguments.models:
-        with TemporaryDirectory() as run:
-            options = ["--model", model, "--epochs", arguments.epochs, "--augment", "shift,flip"]
-            command = [sys.executable, "-m", "densenet_keras", "train", arguments.data, *options]
-            cost = measure([*command, "--out", run], prints_json=False)
-            history = json.loads(Path(run, "history.json").read_text())
-            accuracy = json.loads(Path(run, "metrics.json").read_text())["accuracy"]
-        print(f"{model}: test error {1 - accuracy:.1%}, {cost}\n{history}", flush=True)
-        epochs = [epoch["epoch"] for epoch in history]
-        loss.plot(epochs, [epoch["loss"] for epoch in history], "o-", label=model)
-        error.plot(epochs, [100 - 100 * epoch["val_accuracy"] for epoch in history], "o-")
-    loss.set(xlabel="epoch", ylabel="training loss", xticks=epochs)
-    error.set(xlabel="epoch", ylabel="validation error, %", xticks=epochs)
-    loss.legend()
-    figure.savefig(arguments.figure, metadata={"Date": None})
+    data, epochs = arguments.data, arguments.epochs
+    result = compared(
+        [trained(data, one, epochs, arguments.runs / one) for one in arguments.models]
+    )
+    print(result, "95% intervals:", result.intervals.round(3), sep="\n")
+    matplotlib.rcParams["svg.fonttype"] = "none"
+    figures.error_against_cost(result).savefig(arguments.figure, metadata={"Date": None})
 
 
 if __name__ == "__main__":

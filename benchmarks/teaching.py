@@ -1,16 +1,18 @@
 """What unlabelled photos gain, beside no pool and beside a logistic head on DINOv2-small.
 
-    python benchmarks/teaching.py FOLDER... [--labels 20] [--pool 2000] [--seeds 3]
+    python benchmarks/teaching.py FOLDER... [--labels 20] [--pool 2000] [--seeds 3] [--spoil OTHER]
 
 Each folder holds train/ and test/. A seed chooses which training images keep their labels; others
 become the pool. The teacher's features of a file are computed once for all seeds, so this measures
-accuracy and not time.
+accuracy and not time. With --spoil, the pools are bad ones: half of them photos from the OTHER
+folder, nine tenths of them of one class, or twenty photos in all.
 """
 
 import argparse
 import json
 import os
 import random
+from collections import Counter
 from pathlib import Path
 from statistics import mean
 from tempfile import TemporaryDirectory
@@ -56,6 +58,17 @@ def linked(files: list[Path], folder: Path) -> Path:
     return folder
 
 
+def spoiled(pool: list[Path], other: Path, draw: random.Random) -> dict[str, list[Path]]:
+    common = Counter(file.parent for file in pool).most_common(1)[0][0]
+    alike, rest = ([f for f in pool if (f.parent == common) == side] for side in (True, False))
+    unrelated = sorted(other.glob("train/*/*"))
+    return {
+        "half unrelated": draw.sample(pool, 200) + draw.sample(unrelated, 200),
+        "unbalanced": draw.sample(alike, 180) + draw.sample(rest, 20),
+        "tiny": draw.sample(pool, 20),
+    }
+
+
 def one_seed(folder: Path, seed: int, teacher: Teacher, arguments) -> dict[str, float]:
     draw = random.Random(seed)
     classes = [sorted(one.iterdir()) for one in sorted((folder / "train").iterdir())]
@@ -72,8 +85,10 @@ def one_seed(folder: Path, seed: int, teacher: Teacher, arguments) -> dict[str, 
     with TemporaryDirectory() as temporary:
         data = Path(temporary, "data")
         linked(labelled, data / "train"), linked(test, data / "test")
-        photos = linked([file for file in pool if file not in labelled], Path(temporary, "pool"))
-        for name, unlabelled in (("no pool", None), ("taught", photos)):
+        pool = [file for file in pool if file not in labelled]
+        pools = spoiled(pool, arguments.spoil, draw) if arguments.spoil else {"taught": pool}
+        for name, files in {"no pool": None, **pools}.items():
+            unlabelled = files and linked(files, Path(temporary, name))
             run = dk.fine_tune(None, data, unlabelled=unlabelled, seed=seed)
             scores[name] = run.evaluation.accuracy
     return scores
@@ -86,6 +101,7 @@ def main() -> None:
     parser.add_argument("--pool", type=int, default=2000, help="the most unlabelled photos")
     parser.add_argument("--test", type=int, default=600, help="the most test images")
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--spoil", type=Path, metavar="OTHER", help="a folder of unrelated photos")
     arguments = parser.parse_args()
 
     teacher = Teacher()
