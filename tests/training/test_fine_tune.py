@@ -116,7 +116,9 @@ def test_light_trains_the_last_block_from_a_cache_though_the_head_reads_others(p
     np.testing.assert_allclose(rest(first(pixels)), classifier.body(pixels), atol=1e-5)
 
     before = model.get_weights()
-    run = dk.fine_tune(model, photos, recipe="light", precision=precision, callbacks=[last], **SHORT)
+    run = dk.fine_tune(
+        model, photos, recipe="light", precision=precision, callbacks=[last], **SHORT
+    )
     assert dk.evaluate(model, photos).accuracy == run.evaluation.accuracy > 0.9
     model.set_weights(last.weights)
     assert changed_layers(model, before) == {"block3", "predictions"}
