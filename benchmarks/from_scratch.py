@@ -14,9 +14,11 @@ from pathlib import Path
 
 import matplotlib
 import numpy as np
+from matplotlib.ticker import EngFormatter
 
 import densenet_keras as dk
 from densenet_keras import figures
+from densenet_keras.analyses.experiments import Comparison
 
 
 def trained(data: str, name: str, epochs: int, run: Path) -> Path:
@@ -27,13 +29,13 @@ def trained(data: str, name: str, epochs: int, run: Path) -> Path:
     return run
 
 
-def compared(runs: list[Path]) -> dk.Comparison:
+def compared(runs: list[Path]) -> Comparison:
     models = [dk.load_model(run) for run in runs]
     metrics, histories = (
         [json.loads((run / file).read_text()) for run in runs]
         for file in ("metrics.json", "history.json")
     )
-    return dk.Comparison(
+    return Comparison(
         f"After {len(histories[0])} epochs, on {metrics[0]['images']:,} test images",
         tuple(run.name for run in runs),
         np.array([sum(np.prod(w.shape) for w in model.trainable_weights) for model in models]),
@@ -59,7 +61,11 @@ def main() -> None:
     )
     print(result, "95% intervals:", result.intervals.round(3), sep="\n")
     matplotlib.rcParams["svg.fonttype"] = "none"
-    figures.error_against_cost(result).savefig(arguments.figure, metadata={"Date": None})
+    figure = figures.error_against_cost(result)
+    for axes, costs in zip(figure.axes, (result.parameters, result.multiply_adds), strict=True):
+        axes.set(xscale="linear", xlim=(0, 1.15 * costs.max()))  # The networks are of like size.
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    figure.savefig(arguments.figure, metadata={"Date": None})
 
 
 if __name__ == "__main__":
