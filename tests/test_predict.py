@@ -167,10 +167,18 @@ def reading_two_stages():
     return keras.Model(model.input, layers.Dense(3, "softmax")(layers.Dropout(0.5)(pooled)))
 
 
+def with_negative_and_dead_channels():
+    model = reading_two_stages()
+    for norm in model.get_layer("block2").norms:
+        norm.gamma.assign(norm.gamma * np.resize([1, -1, 0, 1e-40, -1e-8], norm.gamma.shape))
+    return model
+
+
 @pytest.mark.parametrize(
     "build",
     [
         reading_two_stages,
+        with_negative_and_dead_channels,
         lambda: randomise(dk.DenseNet(depth=7, growth_rate=4, bottleneck=False, dropout=0.1)),
         lambda: randomise(
             dk.ResNet((1, 1), input_shape=(32, 32, 3), classifier_activation="sigmoid")
@@ -211,9 +219,9 @@ FEW_THEN_MANY = """
 import sys
 import densenet_keras as dk
 model, photo = sys.argv[1:]
-[first] = dk.predict(model, photo)
+first, *_ = dk.predict(model, [photo] * 100)
 assert "tensorflow" not in sys.modules
-last = dk.predict(model, [photo] * 20)[-1]
+last = dk.predict(model, [photo] * 500)[-1]
 assert "tensorflow" in sys.modules
 assert first.classes == last.classes and abs(first.scores[0] - last.scores[0]) < 1e-5
 """

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from densenet_keras.models import Classifier
 
 _BATCH_SIZE = 16
+# By about this many images, TensorFlow would have made up for the time that it takes to start.
+_MOST_FOR_NUMPY = 500
 
 
 @dataclass(frozen=True)
@@ -114,10 +116,10 @@ def _from_location(location: Location, precision: str) -> LocalPredictor:
     images = 0
 
     def network(pixels: np.ndarray, embeddings: bool) -> Mapping[str, Any]:
-        """NumPy answers a few images before TensorFlow could start, but is slower for many."""
+        """NumPy starts at once, but is a little slower for each image."""
         nonlocal images
         images += len(pixels)
-        if images < _BATCH_SIZE:
+        if images <= _MOST_FOR_NUMPY:
             return quick(pixels)
         return in_tensorflow().network(list(pixels), embeddings)
 

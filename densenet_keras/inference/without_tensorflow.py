@@ -1,6 +1,6 @@
 """Running a saved DenseNet or ResNet in NumPy, straight from its `.keras` file.
 
-Importing TensorFlow and rebuilding the model take as long as fifty photos do here. Only the layers
+Importing TensorFlow and rebuilding the model take as long as 150 photos do here. Only the layers
 that those two families are built from are known, with the settings that their builders use.
 """
 
@@ -9,21 +9,23 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 from io import BytesIO
 from pathlib import Path
 from typing import Any, TypeAlias
 from zipfile import BadZipFile, ZipFile
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
+from threadpoolctl import threadpool_limits
 
+from densenet_keras.inference import numpy_layers as ops
 from densenet_keras.inference.familiarity import Familiarity
+from densenet_keras.inference.numpy_layers import Layer
+from densenet_keras.prefetching import prefetched
 from densenet_keras.spec import ModelSpec
 from densenet_keras.task import Task
 
 Config: TypeAlias = dict[str, Any]
-# Maps are [height, width, channels], as images are run one at a time.
-Layer: TypeAlias = Callable[..., np.ndarray]
 
 # A layer with another value for one of these is left to Keras.
 _USUAL_SETTINGS = {
@@ -96,7 +98,9 @@ class NumpyClassifier:
 
     def __call__(self, pixels: np.ndarray) -> dict[str, np.ndarray]:
         """As a folded graph answers uint8 RGB images at the model's size."""
-        features = np.stack([self._features(image) for image in pixels])
+        # All cores share a lone image. In a batch each takes its own.
+        with threadpool_limits(1 if len(pixels) > 1 else None, user_api="blas"):
+            features = np.stack(list(prefetched(self._features, pixels, ahead=len(pixels))))
         probabilities = Task.of(self.spec.labels).activate(features @ self.head[0] + self.head[1])
         outputs = {"probabilities": probabilities, "features": features}
         if self.familiarity:
@@ -129,27 +133,6 @@ def _arrays(group: Any) -> list[np.ndarray]:
     return [np.asarray(group[f"vars/{index}"], np.float32) for index in range(len(group["vars"]))]
 
 
-def _windows(x: np.ndarray, size: Any, strides: Any) -> np.ndarray:
-    """[rows, columns, window's height, window's width, channels]"""
-    return np.moveaxis(sliding_window_view(x, size, (0, 1))[:: strides[0], :: strides[1]], 2, -1)
-
-
-def _padded(x: np.ndarray, padding: Any) -> np.ndarray:
-    return np.pad(x, [*padding, (0, 0)])
-
-
-def _convolved(x: np.ndarray, kernel: np.ndarray, strides: Any = None) -> np.ndarray:
-    """With no strides, the maps are padded to keep their size."""
-    size = kernel.shape[:2]
-    if strides is None and size != (1, 1):
-        x = _padded(x, [((side - 1) // 2, side // 2) for side in size])
-    return np.tensordot(_windows(x, size, strides or (1, 1)), kernel, 3)
-
-
-def _relu(x: np.ndarray) -> np.ndarray:
-    return np.maximum(x, 0)
-
-
 def _preprocessing(config: Config, _: Any) -> Layer:
     mean, std = (np.array(config[key], np.float32) for key in ("mean", "std"))
     return lambda x: (x - mean) / std
@@ -159,45 +142,42 @@ def _convolution(config: Config, group: Any) -> Layer:
     [kernel], is_padded = _arrays(group), config["padding"] == "same"
     _require((config["activation"], config["groups"]) == ("linear", 1))
     _require(not is_padded or config["strides"] == [1, 1])
-    return lambda x: _convolved(x, kernel, None if is_padded else config["strides"])
+    return (
+        ops.padded_convolution(kernel) if is_padded else ops.convolution(kernel, config["strides"])
+    )
 
 
-def _norm(config: Config, group: Any) -> Layer:
+def _norm(config: Config, group: Any) -> ops.Norm:
     gamma, beta, mean, variance = _arrays(group)
     scale = gamma / np.sqrt(variance + np.float32(config["epsilon"]))
-    return lambda x: x * scale + (beta - mean * scale)
+    return ops.Norm(scale, beta - mean * scale)
 
 
 def _max_pool(config: Config, _: Any) -> Layer:
     _require(config["padding"] == "valid")
-    return lambda x: _windows(x, config["pool_size"], config["strides"]).max(axis=(2, 3))
+    return lambda x: ops.windows(x, config["pool_size"], config["strides"]).max(axis=(2, 3))
 
 
 def _dense_block(config: Config, group: Any) -> Layer:
-    steps = 2 if config["bottleneck"] else 1
-    count = steps * config["length"]
-    norms = [_norm(config, group["layers"][_numbered("batch_norm", n)]) for n in range(count + 1)]
+    count = config["length"] * (2 if config["bottleneck"] else 1)
+    *norms, last = (
+        _norm(config, group["layers"][_numbered("batch_norm", n)]) for n in range(count + 1)
+    )
     kernels = [_arrays(group["convs"][_numbered("convolution", n)])[0] for n in range(count)]
-
-    def block(x: np.ndarray) -> np.ndarray:
-        for first in range(0, count, steps):
-            new = x
-            for step in range(first, first + steps):
-                new = _convolved(_relu(norms[step](new)), kernels[step])
-            x = np.concatenate([x, new], axis=-1)
-        return _relu(norms[-1](x))
-
-    return block
+    if not config["bottleneck"]:
+        return ops.dense_block(list(zip(norms, kernels, strict=True)), last)
+    bottlenecks = map(ops.bottleneck, norms[::2], kernels[::2], norms[1::2])
+    return ops.dense_block(list(zip(bottlenecks, kernels[1::2], strict=True)), last)
 
 
 def _transition(_: Config, group: Any) -> Layer:
-    [kernel] = _arrays(group["conv"])
-    return lambda x: _convolved(_windows(x, (2, 2), (2, 2)).mean(axis=(2, 3)), kernel)
+    convolve = ops.convolution(*_arrays(group["conv"]))
+    return lambda x: convolve(ops.windows(x, (2, 2), (2, 2)).mean(axis=(2, 3)))
 
 
 # By class: from a layer's config and its group of weights to its function.
 _LAYERS: dict[str, Callable[[Config, Any], Layer]] = {
-    "Add": lambda *_: lambda *maps: np.sum(maps, axis=0),
+    "Add": lambda *_: lambda *maps: reduce(np.add, maps),
     "BatchNorm": _norm,
     "Concatenate": lambda *_: lambda *maps: np.concatenate(maps, axis=-1),
     "Convolution": _convolution,
@@ -207,7 +187,7 @@ _LAYERS: dict[str, Callable[[Config, Any], Layer]] = {
     "Identity": lambda *_: lambda x: x,
     "MaxPooling2D": _max_pool,
     "Preprocessing": _preprocessing,
-    "ReLU": lambda *_: _relu,
+    "ReLU": lambda *_: ops.relu,
     "Transition": _transition,
-    "ZeroPadding2D": lambda config, _: lambda x: _padded(x, config["padding"]),
+    "ZeroPadding2D": lambda config, _: lambda x: ops.padded(x, config["padding"]),
 }
