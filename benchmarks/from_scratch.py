@@ -9,12 +9,11 @@ RUNS, so a second call goes on where the first stopped. Needs the `benchmarks` e
 import argparse
 import json
 import subprocess
-import sys
 from pathlib import Path
 
 import matplotlib
 import numpy as np
-from matplotlib.ticker import EngFormatter
+from processes import CLI
 
 import densenet_keras as dk
 from densenet_keras import figures
@@ -24,7 +23,7 @@ from densenet_keras.analyses.experiments import Comparison
 def trained(data: str, name: str, epochs: int, run: Path) -> Path:
     if not (run / "metrics.json").exists():
         options = ["--model", name, "--recipe", "paper", "--epochs", str(epochs), "--resume"]
-        command = [sys.executable, "-m", "densenet_keras", "train", data, "--out", run, *options]
+        command = [*CLI, "train", data, "--out", run, *options]
         subprocess.run(command, check=True)
     return run
 
@@ -61,11 +60,7 @@ def main() -> None:
     )
     print(result, "95% intervals:", result.intervals.round(3), sep="\n")
     matplotlib.rcParams["svg.fonttype"] = "none"
-    figure = figures.error_against_cost(result)
-    for axes, costs in zip(figure.axes, (result.parameters, result.multiply_adds), strict=True):
-        axes.set(xscale="linear", xlim=(0, 1.15 * costs.max()))  # The networks are of like size.
-        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-    figure.savefig(arguments.figure, metadata={"Date": None})
+    figures.error_against_cost(result).savefig(arguments.figure, metadata={"Date": None})
 
 
 if __name__ == "__main__":

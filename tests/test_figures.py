@@ -53,6 +53,7 @@ def test_published_points_are_hollow_and_on_axes_of_their_own():
     assert lines(panels[1])["ResNet"] == [[1000, 0.1]]
     hollow = [{line.get_markerfacecolor() == "none" for line in axes.lines} for axes in panels]
     assert hollow == [{False}, {False}, {True}, {True}]
+    assert [axes.get_xscale() for axes in panels[::2]] == ["linear", "log"]  # By their range.
 
 
 def test_degradation_has_a_panel_for_each_family():

@@ -36,9 +36,13 @@ def error_against_cost(first: "Comparison", *others: "Comparison") -> Figure:
             for index, family in enumerate(families):
                 if family in one.families:
                     _draw_family(axes, one, cost, family, index)
-            as_chart(axes, xlabel=name, xscale="log")
-            decades = np.log10(cost.max() / cost.min())
-            axes.xaxis.set_major_locator(LogLocator(subs=(1, 3) if decades > 1.5 else (1, 2, 5)))
+            if (decades := np.log10(cost.max() / cost.min())) < 0.5:  # Too few round numbers.
+                as_chart(axes, xlabel=name, xlim=(0, 1.15 * cost.max()))
+            else:
+                as_chart(axes, xlabel=name, xscale="log")
+                axes.xaxis.set_major_locator(
+                    LogLocator(subs=(1, 3) if decades > 1.5 else (1, 2, 5))
+                )
             axes.xaxis.set_major_formatter(EngFormatter(sep=""))
             axes.xaxis.set_minor_formatter(NullFormatter())
         panels[0].set_ylabel("error")
