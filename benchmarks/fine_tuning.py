@@ -10,19 +10,18 @@ See peers/README.md for the peers' environment.
 import argparse
 import json
 import random
-import sys
 from functools import partial
 from pathlib import Path
 from statistics import mean
 from tempfile import TemporaryDirectory
 
-from processes import HERE, PEER_PYTHON, measure, processor
+from processes import CLI, HERE, PEER_PYTHON, measure, processor
 
 
 def ours(folder: Path, seed: int, options: tuple[str, ...] = ()) -> dict[str, float]:
     with TemporaryDirectory() as run:
-        command = ["-m", "densenet_keras", "train", folder, "--out", run, "--seed", seed, *options]
-        result = measure([sys.executable, *command], prints_json=False)
+        command = [*CLI, "train", folder, "--out", run, "--seed", seed, *options]
+        result = measure(command, prints_json=False)
         accuracy = json.loads(Path(run, "metrics.json").read_text())["accuracy"]
     return {**result, "accuracy": accuracy}
 

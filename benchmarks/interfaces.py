@@ -7,7 +7,6 @@ A command is timed from its start to its end. A Python call is the second with t
 
 import argparse
 import os
-import subprocess
 import sys
 import time
 from functools import partial
@@ -18,11 +17,10 @@ os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 
 from photos import jpeg
-from processes import HERE, PEER_PYTHON, measure
+from processes import CLI, HERE, PEER_PYTHON, measure, served
 
 import densenet_keras as dk
 
-CLI = [sys.executable, "-m", "densenet_keras"]
 # Nothing was tuned for the ResNet.
 MODELS = [
     ("densenet121", 3, "softmax"),
@@ -52,33 +50,28 @@ def compare(network, classes, activation, folders, scratch):
     print(f"export {seconds_of(*CLI, 'export', saved, '--out', export):.1f} s", end=", ")
 
     started = time.perf_counter()
-    serve = [*CLI, "serve", export, "--rest-port", "0", "--grpc-port", "0"]
-    with subprocess.Popen(serve, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            _, rest, grpc = (server.stdout.readline().split()[1] for _ in range(3))
-            print(f"server start {time.perf_counter() - started:.1f} s")
-            for title, folder in folders.items():
-                peer = [HERE / "peers/predict.py", network, classes, folder]
-                peers = {
-                    "timm": measure([PEER_PYTHON, peer[0], "timm", *peer[1:]]),
-                    "keras": measure(
-                        [sys.executable, peer[0], "keras", *peer[1:]], TF_ENABLE_ONEDNN_OPTS="0"
-                    ),
-                }
-                commands = {"keras file": saved, "export": export, "REST": rest, "gRPC": grpc}
-                show(
-                    f"{title}, command",
-                    {name: seconds_of(*CLI, "predict", m, folder) for name, m in commands.items()},
-                    {name: run["seconds"] - run["again"] for name, run in peers.items()},
-                )
-                calls = {"model": model, "REST": dk.Client(rest), "gRPC": dk.Client(grpc)}
-                show(
-                    f"{title}, Python",
-                    {n: second_call(partial(dk.predict, m, folder)) for n, m in calls.items()},
-                    {name: run["again"] for name, run in peers.items()},
-                )
-        finally:
-            server.terminate()
+    with served(export) as urls:
+        print(f"server start {time.perf_counter() - started:.1f} s")
+        for title, folder in folders.items():
+            peer = [HERE / "peers/predict.py", network, classes, folder]
+            peers = {
+                "timm": measure([PEER_PYTHON, peer[0], "timm", *peer[1:]]),
+                "keras": measure(
+                    [sys.executable, peer[0], "keras", *peer[1:]], TF_ENABLE_ONEDNN_OPTS="0"
+                ),
+            }
+            commands = {"keras file": saved, "export": export, **urls}
+            show(
+                f"{title}, command",
+                {name: seconds_of(*CLI, "predict", m, folder) for name, m in commands.items()},
+                {name: run["seconds"] - run["again"] for name, run in peers.items()},
+            )
+            calls = {"model": model} | {name: dk.Client(url) for name, url in urls.items()}
+            show(
+                f"{title}, Python",
+                {n: second_call(partial(dk.predict, m, folder)) for n, m in calls.items()},
+                {name: run["again"] for name, run in peers.items()},
+            )
 
 
 def show(title, ours, peers):

@@ -5,7 +5,10 @@ import os
 import platform
 import re
 import subprocess
+import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
@@ -15,6 +18,7 @@ from densenet_keras.processor import has_bfloat16
 
 HERE = Path(__file__).parent
 PEER_PYTHON = Path(os.environ.get("PEER_PYTHON", HERE.parent / ".venv-peers/bin/python"))
+CLI = [sys.executable, "-m", "densenet_keras"]
 
 
 def processor() -> str:
@@ -48,3 +52,15 @@ def measure(command: list[Any], prints_json: bool = True, **environment: str) ->
             errors.seek(0)
             raise SystemExit(f"{command} failed:\n{errors.read()[-2000:]}")
     return figures | (json.loads(printed.splitlines()[-1]) if prints_json else {})
+
+
+@contextmanager
+def served(export: str | Path) -> Iterator[dict[str, str]]:
+    """The URL for REST and for gRPC, of a server that is ready."""
+    command = [*CLI, "serve", export, "--rest-port", "0", "--grpc-port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            _, rest, grpc = (server.stdout.readline().split()[1] for _ in range(3))
+            yield {"REST": rest, "gRPC": grpc}
+        finally:
+            server.terminate()

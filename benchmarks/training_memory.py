@@ -7,11 +7,10 @@ FOLDER holds class folders. Each run takes an even sample of them, for one epoch
 
 import argparse
 import csv
-import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from processes import measure
+from processes import CLI, measure
 
 
 def main() -> None:
@@ -36,7 +35,7 @@ def main() -> None:
                 "--out",
                 f"{scratch}/run",
             ]
-            command = [sys.executable, "-m", "densenet_keras", "train", table, *options]
+            command = [*CLI, "train", table, *options]
             peak = measure(command, prints_json=False)["peak_gb"]
         print(f"{len(sample):,} images: {peak:.2f} GB", flush=True)
 

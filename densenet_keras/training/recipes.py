@@ -117,7 +117,8 @@ def choose(
             "The paper recipe runs to its last epoch, on the labelled images alone. Leave out "
             "--patience and --unlabelled."
         )
-    if name in ("head", "light", "fast") and spec.weights is None:
+    asked = _OURS.get(name or "")
+    if asked and (asked.trained_blocks or not asked.epochs) and spec.weights is None:
         remark(f"The {name} recipe freezes weights that are random; `scratch` would train them.")
     if name or spec.weights is None:
         return name or "scratch"
