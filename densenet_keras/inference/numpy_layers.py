@@ -1,8 +1,9 @@
 """The arithmetic of DenseNets and ResNets in NumPy, on one image's [height, width, channels]."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from itertools import product
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -14,7 +15,8 @@ Layer: TypeAlias = Callable[..., np.ndarray]
 _LEAST_SCALE, _LEAST_WEIGHT = 1e-9, 1e-25
 
 
-class Norm(NamedTuple):
+@dataclass(frozen=True)
+class Norm:
     scale: np.ndarray
     shift: np.ndarray
 
