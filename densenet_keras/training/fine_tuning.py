@@ -190,7 +190,7 @@ def fine_tune(
 
 def retrain(classifier: Classifier, splits: Splits) -> None:
     """Adapt a trained classifier in place to its own data, as at another size, on one device."""
-    devices, options = Devices(tf.distribute.get_strategy()), Options(recipe="fast")
+    devices, options = Devices(tf.distribute.get_strategy()), Options()
     if splits.image != classifier.spec.image:
         splits = splits.prepare(classifier.spec.image)
     plan = recipes.plan_for("fast", options, classifier, splits, devices, Hooks())

@@ -176,11 +176,11 @@ class Procedure:
         return replace(plan, epochs=0, steps=0)
 
     def _plan_for(self, targets: Targets) -> Plan:
-        if targets.teacher_features:
-            return recipes.for_teaching(
-                self._plan, self._options, len(targets), self._devices.count
-            )
-        return self._plan if targets is self._train else self._plan.for_images(len(targets))
+        plan, images = self._plan, len(targets)
+        has_too_few = plan.may_skip_epochs and images < _FEWEST_FOR_EPOCHS
+        if targets.teacher_features and not has_too_few:
+            return recipes.for_teaching(plan, self._options, images, self._devices.count)
+        return plan if targets is self._train else plan.for_images(images)
 
     def _fit(self, targets: Targets) -> Fit:
         plan = self._plan_for(targets)

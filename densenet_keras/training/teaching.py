@@ -27,12 +27,14 @@ TEACHER_SIDE = 224
 # those are from each other.
 _OUTLYING_SHARE = 0.02
 _MOST_REFERENCES, _ROWS_AT_ONCE = 2000, 2048
-# However rare a class is among the photos, one photo counts at most as this many.
-_LARGEST_WEIGHT = 3.0
 # How much say a head on the student's own features may have, beside the teacher's.
 _STUDENT_SHARES = (0.0, 0.3, 0.6)
+# Few labels often favour a share by chance, so their evidence counts for only this much.
+_TEMPERING = 0.25
 # Self-training: its rounds, the most photos in one, and the factor that sharpens their labels.
-_ROUNDS, _MOST_FOR_SELF_TRAINING, _SHARPENING = 2, 5000, 3.0
+_ROUNDS, _MOST_FOR_SELF_TRAINING, _SHARPENING = 4, 5000, 3.0
+# On a less even pool, self-training splits the commonest class among the others.
+_LEAST_EVENNESS = 0.8
 # Small weights, so that a head follows what many photos agree on, and not each one's mistake.
 _CAUTIOUS = Logistic(prior_variance=5.0, least_deviation=1e-4)
 
@@ -48,6 +50,30 @@ class Lesson:
     teacher: str
     # Gives the teacher's logits for some rows.
     logits: Load
+
+
+@dataclass(frozen=True)
+class _LabelShift:
+    """How the classes' shares of the photos differ from their shares of the labelled images."""
+
+    # For each class, the first share over the second.
+    ratios: np.ndarray
+    # 1 where the shares agree. For even labels and photos of only one of N classes, 1 / N.
+    evenness: float
+
+    @classmethod
+    def of(cls, marks: np.ndarray, logits: np.ndarray) -> "_LabelShift":
+        shares = np.bincount(logits.argmax(axis=1), minlength=marks.shape[1]) / len(logits)
+        ratios = shares / np.maximum(marks.mean(axis=0), 1 / len(marks))
+        return cls(ratios, float(1 / (shares @ ratios)))
+
+    def weights(self, probabilities: np.ndarray) -> np.ndarray:
+        """Less for a photo that is doubtful or of a class in excess, and for an uneven pool.
+
+        None counts for more than a label: a scarce class's photos are mostly the others' strays.
+        """
+        excess = np.maximum(probabilities @ self.ratios, 1)
+        return self.evenness * probabilities.max(axis=1) ** 2 / excess
 
 
 def run_teacher(
@@ -96,16 +122,27 @@ def prepare_lesson(
     if not len(related):
         return None
     views, temperature = _best_views(task, labelled, folds, teacher, student)
-    logits = _fit_heads(TIGHT, task, views, labelled)
-    # Sharpening would erase a rare label, which seldom scores a half.
-    for _ in range(0 if task.labels.multi_label else _ROUNDS):
-        some = related[:: ceil(len(related) / _MOST_FOR_SELF_TRAINING)]
-        guesses = _with_photos(task, labelled, some, logits(some) * _SHARPENING)
-        logits = _fit_heads(_CAUTIOUS, task, views, guesses)
+    logits, marks = _fit_heads(TIGHT, task, views, labelled), task.marks(labelled.truth)
+    # Several labels an image have no shares, and sharpening would erase the rare ones.
+    shift = None if task.labels.multi_label else _LabelShift.of(marks, logits(related))
+
+    def with_photos(photos: np.ndarray, sharpening: float) -> Targets:
+        scores = logits(photos)
+        weights = np.ones(len(photos))
+        if shift:
+            weights = shift.weights(task.activate(scores / temperature))
+        return Targets(
+            np.r_[labelled.rows, photos],
+            np.r_[marks, task.activate(scores * sharpening)].astype(np.float32),
+            np.r_[labelled.weights, weights].astype(np.float32),
+        )
+
+    some = related[:: ceil(len(related) / _MOST_FOR_SELF_TRAINING)]
+    for _ in range(_ROUNDS if shift and shift.evenness >= _LEAST_EVENNESS else 0):
+        logits = _fit_heads(_CAUTIOUS, task, views, with_photos(some, _SHARPENING))
     centre = tokens(labelled.rows).mean(axis=0)
     targets = replace(
-        _with_photos(task, labelled, related, logits(related) / temperature),
-        teacher_features=lambda rows: tokens(rows) - centre,
+        with_photos(related, 1 / temperature), teacher_features=lambda rows: tokens(rows) - centre
     )
     name = TEACHER if len(views) == 1 else f"{TEACHER} with the student's own features"
     return Lesson(targets, name, logits)
@@ -114,20 +151,24 @@ def prepare_lesson(
 def _best_views(
     task: Task, labelled: Targets, folds: np.ndarray, teacher: Load, student: Load | None
 ) -> tuple[Views, float]:
-    """The mixture with the least cross-validated loss, and its temperature."""
+    """The mixtures' mean, weighted by their cross-validated likelihood, and its temperature."""
 
     def out_of_fold(features: Load) -> np.ndarray:
         return TIGHT.out_of_fold(task, features(labelled.rows), labelled.truth, folds)
 
-    of_teacher, results = out_of_fold(teacher), []
-    of_student = out_of_fold(student) if student else 0.0
-    for share in _STUDENT_SHARES if student else (0.0,):
+    of_teacher, of_student = out_of_fold(teacher), out_of_fold(student) if student else 0.0
+
+    def loss_and_temperature(share: float) -> tuple[float, float]:
         logits = (1 - share) * of_teacher + share * of_student
         temperature = fit_temperature(logits, labelled.truth)
-        results.append((task.log_loss(logits / temperature, labelled.truth), share, temperature))
-    _, share, temperature = min(results)
+        return task.log_loss(logits / temperature, labelled.truth), temperature
+
+    shares = _STUDENT_SHARES if student else (0.0,)
+    losses = np.array([loss_and_temperature(share)[0] for share in shares])
+    likelihoods = np.exp(_TEMPERING * len(labelled) * (losses.min() - losses))
+    share = round(float(np.average(shares, weights=likelihoods)), 1)
     views = [(teacher, 1 - share), (student, share)] if student and share else [(teacher, 1.0)]
-    return views, temperature
+    return views, loss_and_temperature(share)[1]
 
 
 def _fit_heads(regression: Logistic, task: Task, views: Views, targets: Targets) -> Load:
@@ -144,15 +185,6 @@ def _fit_heads(regression: Logistic, task: Task, views: Views, targets: Targets)
     return partial(_in_parts, logits)
 
 
-def _with_photos(task: Task, labelled: Targets, photos: np.ndarray, logits: np.ndarray) -> Targets:
-    probabilities, marks = task.activate(logits).astype(np.float32), task.marks(labelled.truth)
-    return Targets(
-        np.concatenate([labelled.rows, photos]),
-        np.concatenate([marks, probabilities]),
-        np.concatenate([labelled.weights, _weights(task, probabilities, marks)]),
-    )
-
-
 def _resemble(tokens: Load, labelled: Targets, folds: np.ndarray, pool: np.ndarray) -> np.ndarray:
     """Whether each photo is about as near to a labelled image as those are to each other."""
 
@@ -166,14 +198,6 @@ def _resemble(tokens: Load, labelled: Targets, folds: np.ndarray, pool: np.ndarr
     among = np.where(folds[:, None] != folds, references @ references.T, -1).max(axis=1)
     nearest = _in_parts(lambda part: (directions(part) @ references.T).max(axis=1), pool)
     return nearest >= np.quantile(among, _OUTLYING_SHARE, method="lower")
-
-
-def _weights(task: Task, probabilities: np.ndarray, marks: np.ndarray) -> np.ndarray:
-    """Weights under which the photos have about the labelled images' share of each class."""
-    if task.labels.multi_label:
-        return np.ones(len(probabilities), np.float32)
-    ratios = marks.mean(axis=0) / (probabilities.mean(axis=0) + 1e-6)
-    return probabilities @ np.minimum(ratios, _LARGEST_WEIGHT)
 
 
 def _in_parts(function: Load, rows: np.ndarray) -> np.ndarray:

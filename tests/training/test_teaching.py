@@ -18,11 +18,11 @@ RANDOM = np.random.default_rng(0)
 CENTRES = RANDOM.normal(size=(4, 64))
 
 
-def lesson_for(pool_classes, informative_student=False):
+def lesson_for(pool_classes, informative_student=False, spread=0.7):
     """Thirty labelled images of classes 0 to 2, and a pool in which class 3 is unrelated."""
-    classes = np.r_[np.arange(30) % 3, pool_classes]
-    clear = (CENTRES[classes] + RANDOM.normal(0, 0.7, (len(classes), 64))).astype(np.float32)
-    noise = RANDOM.normal(3, 1, clear.shape).astype(np.float32)
+    classes, random = np.r_[np.arange(30) % 3, pool_classes], np.random.default_rng(1)
+    clear = (CENTRES[classes] + random.normal(0, spread, (len(classes), 64))).astype(np.float32)
+    noise = random.normal(3, 1, clear.shape).astype(np.float32)
     teacher, student = (noise, clear) if informative_student else (clear, noise)
     labelled = Targets(np.arange(30), classes[:30], np.ones(30, np.float32))
     pool, folds = np.arange(30, len(classes)), np.arange(30) // 6
@@ -38,15 +38,29 @@ def test_unrelated_photos_are_left_out_and_the_rest_labelled_rightly():
     assert lesson_for([3] * 50)[0] is None
 
 
-def test_an_unbalanced_pool_is_weighed_towards_the_labels_shares():
-    lesson, _ = lesson_for([0] * 800 + [1] * 100 + [2] * 100)
-    mass = lesson.targets.weights @ lesson.targets.truth
-    assert mass.max() / mass.min() < 1.5
+def test_photos_of_a_class_in_excess_count_for_less_and_none_for_more_than_a_label():
+    lesson, classes = lesson_for([0] * 800 + [1] * 100 + [2] * 100)
+    weights, classes = lesson.targets.weights[30:], classes[lesson.targets.rows[30:]]
+    assert weights[classes == 0].mean() < weights[classes != 0].mean() / 2
+    assert weights.max() < 1
 
 
-def test_the_better_teacher_is_chosen():
-    chosen = [lesson_for([0, 1, 2] * 5, informative)[0].teacher for informative in (False, True)]
-    assert chosen == ["dinov2-small", "dinov2-small with the student's own features"]
+def test_only_an_even_pool_changes_the_teachers_head(monkeypatch):
+    def accuracy(pool_classes, rounds):
+        monkeypatch.setattr(teaching, "_ROUNDS", rounds)
+        lesson, classes = lesson_for(pool_classes, spread=2.5)
+        return np.mean(lesson.logits(np.arange(30, len(classes))).argmax(axis=1) == classes[30:])
+
+    even, uneven = np.arange(900) % 3, [0] * 810 + [1, 2] * 45
+    assert accuracy(even, 4) > accuracy(even, 0) + 0.02
+    assert accuracy(uneven, 4) == accuracy(uneven, 0)
+
+
+@pytest.mark.parametrize("informative_student", [False, True])
+def test_the_better_features_decide_the_labels(informative_student):
+    lesson, classes = lesson_for([0, 1, 2] * 50, informative_student)
+    assert (lesson.targets.truth.argmax(axis=1) == classes[lesson.targets.rows]).all()
+    assert not informative_student or "the student's own features" in lesson.teacher
 
 
 @pytest.mark.slow
