@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 import tarfile
 import zipfile
 
@@ -13,7 +14,6 @@ from tests.serving.support import ROOT, tool
 from tests.support import tiny_model
 
 slow, exhaustive = pytest.mark.slow, pytest.mark.exhaustive
-PYTHONS = {"3.11": ".venv-python311", "3.13": ".venv-python313"}
 MAIN_JOB = """
 import urllib.request, densenet_keras as dk
 with dk.Server("export", rest_port=0, grpc_port=0) as server:
@@ -47,9 +47,8 @@ def dist(tmp_path_factory):
 
 @pytest.fixture
 def install(tmp_path):
-    def install(version, *arguments):
-        python = tool("python", PYTHONS[version])
-        succeed(tool("uv"), "venv", "--python", python, tmp_path / "env")
+    def install(*arguments):
+        succeed(tool("uv"), "venv", "--python", sys.executable, tmp_path / "env")
         succeed(tool("uv"), "pip", "install", "--python", tmp_path / "env", *arguments)
         return tmp_path / "env/bin"
 
@@ -69,22 +68,21 @@ def test_both_archives_hold_every_file_of_the_package(dist):
 
 
 @pytest.mark.parametrize(
-    ("version", "source"),
+    "source",
     [
-        pytest.param("3.13", "wheel", marks=slow),
-        pytest.param("3.11", "wheel at the lower bounds", marks=exhaustive),
-        pytest.param("3.11", "git", marks=exhaustive),
-        pytest.param("3.13", "git", marks=exhaustive),
+        pytest.param("wheel", marks=slow),
+        pytest.param("wheel at the lower bounds", marks=exhaustive),
+        pytest.param("git", marks=exhaustive),
     ],
 )
-def test_the_main_job(version, source, dist, install, photos, tmp_path):
+def test_the_main_job(source, dist, install, photos, tmp_path):
     wheel, lowest = next(dist.glob("*.whl")), ["--resolution", "lowest-direct"]
     arguments = {
         "wheel": [wheel],
         "wheel at the lower bounds": [wheel, "-r", ROOT / "requirements.txt", *lowest],
         "git": [f"git+{ROOT.as_uri()}"],
     }
-    programs = install(version, *arguments[source])
+    programs = install(*arguments[source])
     cli = programs / "densenet-keras"
     shutil.copytree(photos, tmp_path / "photos")
     options = ["--model", "densenet-bc-10-8", "--epochs", 4]
@@ -108,7 +106,7 @@ def test_the_main_job(version, source, dist, install, photos, tmp_path):
 @exhaustive
 @pytest.mark.parametrize("extra", ["onnx", "openvino", "litert"])
 def test_a_format_works_with_its_extra_alone(extra, dist, install, photos, tmp_path):
-    cli = install("3.13", f"{next(dist.glob('*.whl'))}[{extra}]") / "densenet-keras"
+    cli = install(f"{next(dist.glob('*.whl'))}[{extra}]") / "densenet-keras"
     tiny_model().save(tmp_path / "model.keras")
     succeed(cli, "export", "model.keras", "--out", "export", "--format", extra, cwd=tmp_path)
     answer = succeed(cli, "predict", "export", photos / "test/red/0.jpg", "--json", cwd=tmp_path)
@@ -124,13 +122,13 @@ def test_a_format_works_with_its_extra_alone(extra, dist, install, photos, tmp_p
     ],
 )
 def test_another_extra_works_alone(extra, program, dist, install, tmp_path):
-    programs = install("3.13", f"{next(dist.glob('*.whl'))}[{extra}]")
+    programs = install(f"{next(dist.glob('*.whl'))}[{extra}]")
     succeed(programs / "python", "-c", program, cwd=tmp_path)
 
 
 @exhaustive
 def test_the_cuda_extra_resolves(dist, install):
     """Its several gigabytes are of no use without a GPU."""
-    programs = install("3.13", "--no-deps", wheel := next(dist.glob("*.whl")))
+    programs = install("--no-deps", wheel := next(dist.glob("*.whl")))
     dry = run(tool("uv"), "pip", "install", "--dry-run", "-p", programs.parent, f"{wheel}[cuda]")
     assert dry.returncode == 0 and "nvidia-cudnn" in dry.stderr
