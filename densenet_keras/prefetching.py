@@ -4,15 +4,12 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 # The cores that this process may use, which in a container can be fewer than the machine's.
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def prefetched(
+def prefetched[Item, Result](
     work: Callable[[Item], Result], items: Iterable[Item], ahead: int = CORES, threads: int = CORES
 ) -> Iterator[Result]:
     """`map`, in order, never more than `ahead` results in front of its reader."""

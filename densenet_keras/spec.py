@@ -60,7 +60,7 @@ class Prediction:
     # Of a served model: the version that answered.
     version: int | None = None
 
-    def shortened(self, top: int | None) -> "Prediction":
+    def shortened(self, top: int | None) -> Prediction:
         """The best few classes, with no embedding."""
         classes, scores = self.classes[:top], self.scores[:top]
         selected = self.selected and self.selected[:top]
@@ -116,7 +116,7 @@ class Answer(NamedTuple):
     @classmethod
     def rows(
         cls, labels: LabelSpec, outputs: Mapping[str, Any], embed: bool, version: int | None = None
-    ) -> list["Answer"]:
+    ) -> list[Answer]:
         """One for each row of a network's arrays, which are named as an export names them."""
 
         def optional(name: str, kind: type, row: int) -> Any:
@@ -172,7 +172,7 @@ class ModelSpec:
         return {"format_version": FORMAT_VERSION, **asdict(self)}
 
     @classmethod
-    def from_dict(cls, stored: Mapping[str, Any]) -> "ModelSpec":
+    def from_dict(cls, stored: Mapping[str, Any]) -> ModelSpec:
         check_format_version(stored, "This model")
         # Pydantic takes a tenth of a second to import, which a remote client need not pay.
         from pydantic import TypeAdapter

@@ -26,7 +26,7 @@ class Task(ABC):
     _score_format: ClassVar[str]
 
     @staticmethod
-    def of(labels: LabelSpec) -> "Task":
+    def of(labels: LabelSpec) -> Task:
         return MultiLabel(labels) if labels.multi_label else SingleLabel(labels)
 
     def format(self, score: float | None, signed: bool = False) -> str:
@@ -175,7 +175,9 @@ class MultiLabel(Task):
         return np.log((np.sum(truth == 1, axis=0) + 0.5) / (np.sum(truth == 0, axis=0) + 0.5))
 
     def score(self, probabilities: np.ndarray, truth: np.ndarray) -> float | None:
-        known = [area for area in map(auroc, probabilities.T, truth.T) if area is not None]
+        known = [
+            area for area in map(auroc, probabilities.T, truth.T, strict=True) if area is not None
+        ]
         return float(np.mean(known)) if known else None
 
     def baseline(self, truth: np.ndarray) -> float:

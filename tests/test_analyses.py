@@ -51,7 +51,7 @@ def test_gradient_sizes_leave_the_model_alone():
     before = model.get_weights()
     sizes = dk.gradient_sizes(model, np.stack([red_in_the_top_right(32, 32)] * 2), np.arange(2))
     assert next(iter(sizes)) == "stem_conv" and len(sizes) == 9 and min(sizes.values()) > 0
-    assert all(map(np.array_equal, before, model.get_weights()))
+    assert all(map(np.array_equal, before, model.get_weights(), strict=True))
 
 
 def test_without_batch_statistics_a_plain_networks_gradients_vanish():

@@ -29,7 +29,7 @@ class Address:
     label: str | None
 
     @classmethod
-    def parse(cls, url: str) -> "Address":
+    def parse(cls, url: str) -> Address:
         try:
             parts = urlsplit(url)
             host, port = parts.hostname, parts.port
@@ -56,6 +56,6 @@ class Address:
             label=unquote(match["label"]) if match["label"] else None,
         )
 
-    def at_version(self, version: int | None) -> "Address":
+    def at_version(self, version: int | None) -> Address:
         """The same model, pinned to a version if one is given."""
         return self if version is None else self.parse(f"{self.model_url}/versions/{version}")

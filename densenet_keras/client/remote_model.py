@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 
@@ -25,9 +25,8 @@ _BATCH_BYTES = 16 * 2**20
 _BATCHES_IN_FLIGHT = 2
 _FIRST_RETRY_SECONDS = 0.1
 
-Result = TypeVar("Result")
-Encoded = bytes | ImageError
-Outcome = Answer | ImageError
+type Encoded = bytes | ImageError
+type Outcome = Answer | ImageError
 
 
 class Client:
@@ -143,7 +142,7 @@ class Client:
             middle = len(images) // 2
             return self._ask(images[:middle], embeddings) + self._ask(images[middle:], embeddings)
 
-    def _retrying(self, call: Callable[[], Result]) -> Result:
+    def _retrying[Result](self, call: Callable[[], Result]) -> Result:
         """Timeouts are not retried: the server may still be at work, and would fall behind."""
         for attempt in range(self._retries):
             try:

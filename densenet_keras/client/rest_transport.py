@@ -62,7 +62,7 @@ class RestTransport(Transport):
         reply = self._reply_in(self._send("GET", self.address.url))
         try:
             return {int(row["version"]): row["state"] for row in reply["model_version_status"]}
-        except (LookupError, TypeError, ValueError):
+        except LookupError, TypeError, ValueError:
             raise self.not_a_model_server() from None
 
     def close(self) -> None:

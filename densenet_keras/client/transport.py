@@ -68,7 +68,7 @@ class Transport(ABC):
             return Answer.rows(labels, arrays, embeddings, version)
         except InputError:
             raise
-        except (LookupError, TypeError, ValueError):
+        except LookupError, TypeError, ValueError:
             raise self.not_a_model_server() from None
 
     def version_to_pin(self) -> int | None:

@@ -33,7 +33,7 @@ _LEAST_SIDE_WITH_DETAIL = 16
 _NOTHING = Seen()
 
 # A model with one image input, a side, a (height, width) or a whole specification.
-InputSize = ImageSpec | int | tuple[int, int] | Any
+type InputSize = ImageSpec | int | tuple[int, int] | Any
 
 
 class Dataset(Described):
@@ -86,7 +86,7 @@ class Dataset(Described):
         hold_out: bool = True,
         cache_dir: CacheDir = None,
         workers: Workers | None = None,
-    ) -> "Splits":
+    ) -> Splits:
         """Decode each image once, leave out what would spoil training, and split the rest.
 
         >>> splits = load_dataset("photos/").prepare(224)
@@ -128,7 +128,7 @@ class Dataset(Described):
         seen: Seen = _NOTHING,
         cache_dir: CacheDir = None,
         workers: Workers | None = None,
-    ) -> "Splits":
+    ) -> Splits:
         """As `prepare`, but with exactly the splits that `Splits.save` wrote."""
         rows = rows_listed_in(Path(split_file), self._examples)
         kept = {row for part in rows for row in part}

@@ -25,7 +25,7 @@ CHECKING_SPEC = ImageSpec(128, 128, interpolation="bilinear")
 _IMAGES_PER_TASK = 16
 _BYTES_PER_EXCHANGE = 32 * 2**20
 
-CacheDir = str | os.PathLike[str] | None
+type CacheDir = str | os.PathLike[str] | None
 
 
 class Workers(Protocol):

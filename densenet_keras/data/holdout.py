@@ -15,7 +15,7 @@ from densenet_keras.errors import InputError
 _WANTED_PER_CLASS = 3
 _NO_LABEL = ""
 
-Labels = Sequence[tuple[str, ...]]
+type Labels = Sequence[tuple[str, ...]]
 
 
 class _Units:

@@ -70,7 +70,7 @@ class DataOptions:
             words += [word for one in value for word in (flag(name), one)]
         return words
 
-    def anchored(self) -> "DataOptions":
+    def anchored(self) -> DataOptions:
         """The same options, valid from any working directory."""
         return replace(self, root=self.root and str(Path(self.root).expanduser().absolute()))
 

@@ -18,7 +18,7 @@ from densenet_keras.data.split import FACTS, Split
 from densenet_keras.errors import InputError
 from densenet_keras.progress import remark
 
-Folder = str | os.PathLike[str]
+type Folder = str | os.PathLike[str]
 
 
 def list_pool(folders: Sequence[Folder], options: DataOptions) -> list[Example]:

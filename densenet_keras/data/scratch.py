@@ -27,11 +27,11 @@ class Scratch:
         weakref.finalize(self, file.close)
 
     @classmethod
-    def on_disk(cls, folder: Path | None = None) -> "Scratch":
+    def on_disk(cls, folder: Path | None = None) -> Scratch:
         return cls(tempfile.TemporaryFile(dir=folder))
 
     @classmethod
-    def with_room_for(cls, size: int, folder: str | os.PathLike | None) -> "Scratch | None":
+    def with_room_for(cls, size: int, folder: str | os.PathLike | None) -> Scratch | None:
         """Memory for a little, disk for more, and nothing for what would not fit."""
         if size <= _MEMORY_BYTES:
             return cls(io.BytesIO())
@@ -41,7 +41,7 @@ class Scratch:
         return cls.on_disk(folder) if fits else None
 
     @classmethod
-    def for_bytes(cls, size: int, folder: str | os.PathLike | None) -> "Scratch":
+    def for_bytes(cls, size: int, folder: str | os.PathLike | None) -> Scratch:
         """As `with_room_for`, for what must be kept however full the disk is."""
         return cls.with_room_for(size, folder) or cls.on_disk(Path(folder) if folder else None)
 

@@ -34,14 +34,14 @@ class _Marks(NamedTuple):
     groups: np.ndarray = np.zeros(0, np.uint64)
 
     @classmethod
-    def of(cls, split: Split) -> "_Marks":
+    def of(cls, split: Split) -> _Marks:
         if split.decoded is None:
             raise InputError("These images have not been read. Call `prepare` on their data set.")
         files, looks = split.decoded.files[split.facts["row"]], split.facts["look"]
         groups = _group_checksums(split.examples)
         return cls().joined(cls(files, looks[looks.any(axis=1)], groups[groups != 0]))
 
-    def joined(self, other: "_Marks") -> "_Marks":
+    def joined(self, other: _Marks) -> _Marks:
         return _Marks(
             *(np.unique(np.concatenate(two), axis=0) for two in zip(self, other, strict=True))
         )
@@ -79,7 +79,7 @@ class Seen:
     _format_one: tuple[FormatOneMarks, ...] = ()
 
     @classmethod
-    def of(cls, spec: ModelSpec, run: Path | None = None) -> "Seen":
+    def of(cls, spec: ModelSpec, run: Path | None = None) -> Seen:
         """What a model has seen. For a model of format 1, its run folder knows more."""
         if spec.seen:
             return cls.decode(spec.seen)
@@ -90,7 +90,7 @@ class Seen:
         return cls(_format_one=(marks,) if marks.stamps or marks.training else ())
 
     @classmethod
-    def decode(cls, text: str) -> "Seen":
+    def decode(cls, text: str) -> Seen:
         try:
             with np.load(io.BytesIO(base64.b64decode(text))) as stored:
                 learned, validated, tested = (
@@ -127,7 +127,7 @@ class Seen:
     def __repr__(self) -> str:
         return f"<Seen: {len(self._learned.files):,} images learned>"
 
-    def __or__(self, other: "Seen") -> "Seen":
+    def __or__(self, other: Seen) -> Seen:
         if not (self and other):
             return self or other
         return Seen(
@@ -143,7 +143,7 @@ class Seen:
         """Whether it knows the training images by content, which format 1 did not."""
         return bool(len(self._learned.files)) and not self._format_one
 
-    def after_training(self, train: Split, validation: Split, test: Split) -> "Seen":
+    def after_training(self, train: Split, validation: Split, test: Split) -> Seen:
         validated = _Marks.of(validation)
         return Seen(
             self._learned.joined(_Marks.of(train)),
@@ -151,11 +151,11 @@ class Seen:
             _Marks(np.union1d(validated.files, _Marks.of(test).files)),
         )
 
-    def with_learned(self, split: Split) -> "Seen":
+    def with_learned(self, split: Split) -> Seen:
         """Also these images, as learned. That outweighs having been validated on."""
         return replace(self, _learned=self._learned.joined(_Marks.of(split)))
 
-    def files_only(self) -> "Seen":
+    def files_only(self) -> Seen:
         """What is safe to give to a stranger, who could test a guessed patient id on the rest."""
         learned, validated, tested = (_Marks(marks.files) for marks in self._marks())
         return Seen(learned, validated, tested, True, self._format_one)

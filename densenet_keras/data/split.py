@@ -103,7 +103,7 @@ class Split:
         """The original image: a path, an array or the bytes of a file."""
         return self.examples[index].source()
 
-    def subset(self, indices: Sequence[int] | np.ndarray) -> "Split":
+    def subset(self, indices: Sequence[int] | np.ndarray) -> Split:
         """The images at these positions, or where a boolean array is true."""
         chosen = np.arange(len(self))[indices]
         return replace(self, examples=[self.examples[i] for i in chosen], facts=self.facts[chosen])

@@ -67,11 +67,11 @@ class FormatOneMarks(NamedTuple):
     training: frozenset[str] = frozenset()
 
     @classmethod
-    def of_model(cls, held_out: str) -> "FormatOneMarks":
+    def of_model(cls, held_out: str) -> FormatOneMarks:
         return cls(dict(mark.split(":") for mark in held_out.split()))
 
     @classmethod
-    def of_run(cls, path: Path) -> "FormatOneMarks":
+    def of_run(cls, path: Path) -> FormatOneMarks:
         stored = _read(path)
         stamps = zip(stored["validation"], stored.get("validation_stamps", ()), strict=False)
         return cls({_digest(key): str(stamp) for key, stamp in stamps}, frozenset(stored["train"]))
@@ -114,6 +114,6 @@ def _stamp(example: Example) -> str:
                 file.seek(max(0, file.seek(0, os.SEEK_END) - _STAMP_BYTES))
                 return str(zlib.crc32(file.read()))
         data = source if isinstance(source, bytes) else read_pixels(source).tobytes()
-    except (OSError, ImageError):
+    except OSError, ImageError:
         return "None"
     return str(zlib.crc32(data[-_STAMP_BYTES:]))

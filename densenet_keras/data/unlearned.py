@@ -29,7 +29,7 @@ class Unlearned:
     @classmethod
     def of(
         cls, name: str, split: Split, problems: list[Problem], seen: Seen, guesses: Sequence[str]
-    ) -> "Unlearned":
+    ) -> Unlearned:
         unusable = [problem for problem in problems if problem.kind in ("missing", "unreadable")]
         kinds = Counter(problem.kind for problem in problems)
         learned = sum(kinds[kind] for kind in findings.LEARNED)

@@ -51,7 +51,7 @@ class Cuts:
     least_sizes: np.ndarray
 
     @classmethod
-    def of(cls, confidence: np.ndarray, right: np.ndarray, units: np.ndarray | None) -> "Cuts":
+    def of(cls, confidence: np.ndarray, right: np.ndarray, units: np.ndarray | None) -> Cuts:
         if not len(right):
             raise InputError("There are no held-out images to measure a precision on.")
         order = np.argsort(-confidence, kind="stable")

@@ -181,7 +181,7 @@ def compare(
     added = [name for name in after.names if name not in before.names]
     names = (*before.names, *added)
     labels = LabelSpec(names, (0.5,) * len(names) if after.multi_label else None)
-    seen = list(map(seen_by, predictors, origins))
+    seen = list(map(seen_by, predictors, origins, strict=True))
     results = score_together(
         predictors, labels, dataset, dataset.unlearned(seen[0] | seen[1]), seen
     )

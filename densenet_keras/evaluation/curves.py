@@ -16,7 +16,7 @@ class Roc(NamedTuple):
     false_alarms: np.ndarray
 
     @classmethod
-    def of(cls, scores: np.ndarray, marks: np.ndarray) -> "Roc":
+    def of(cls, scores: np.ndarray, marks: np.ndarray) -> Roc:
         known = ~np.isnan(marks)
         negated, place = np.unique(-scores[known], return_inverse=True)
         hits = np.bincount(place, marks[known]).cumsum()
@@ -59,7 +59,7 @@ class Reliability(NamedTuple):
     images: np.ndarray
 
     @classmethod
-    def of(cls, scores: np.ndarray, marks: np.ndarray) -> "Reliability":
+    def of(cls, scores: np.ndarray, marks: np.ndarray) -> Reliability:
         scores, marks = scores[~np.isnan(marks)], marks[~np.isnan(marks)]
         tenths = np.minimum((scores * 10).astype(int), 9)
         images, promised, hits = (np.bincount(tenths, each, 10) for each in (None, scores, marks))

@@ -27,7 +27,9 @@ class Table:
     def text(self) -> str:
         cells = self.cells()
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)][:-1]
-        return "\n".join("  ".join([*map(str.rjust, row, widths), row[-1]]) for row in cells)
+        return "\n".join(
+            "  ".join([*map(str.rjust, row[:-1], widths, strict=True), row[-1]]) for row in cells
+        )
 
     def html(self) -> str:
         def line(tag: str, row: list[str]) -> str:

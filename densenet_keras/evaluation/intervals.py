@@ -13,7 +13,7 @@ import numpy as np
 
 from densenet_keras.task import MultiLabel, Task, share_below
 
-Interval = tuple[float, float]
+type Interval = tuple[float, float]
 
 # A small sample often misses the rare unit that fails outright, and then shows too little
 # variance. These many such units are imagined, for a score and for a difference.
@@ -35,14 +35,14 @@ class Estimate:
     @classmethod
     def of(
         cls, task: Task, probabilities: np.ndarray, truth: np.ndarray, units: np.ndarray | None
-    ) -> "Estimate | None":
+    ) -> Estimate | None:
         """A task's main score; None if these images cannot measure it."""
         if isinstance(task, MultiLabel):
             return cls.of_mean_auroc(probabilities, truth, units)
         return cls.of_share(task.decide(probabilities) == truth, units) if len(truth) else None
 
     @classmethod
-    def of_share(cls, right: np.ndarray, units: np.ndarray | None) -> "Estimate":
+    def of_share(cls, right: np.ndarray, units: np.ndarray | None) -> Estimate:
         units, share = _numbered(units, len(right)), float(right.mean())
         weights = np.bincount(units) / len(right)
         influences = np.bincount(units, right - share) / len(right)
@@ -51,7 +51,7 @@ class Estimate:
     @classmethod
     def of_mean_auroc(
         cls, scores: np.ndarray, marks: np.ndarray, units: np.ndarray | None
-    ) -> "Estimate | None":
+    ) -> Estimate | None:
         """Over the labels [N, C] that some images have and some lack. Influences are DeLong's."""
         units, areas = _numbered(units, len(marks)), []
         influences, weights, failures = np.zeros((3, units.max(initial=0) + 1))
@@ -92,7 +92,7 @@ class Estimate:
         low, high = lower_bound(np.array([self.value, 1 - self.value]), self.size, 0.025)
         return float(low), float(1 - high)
 
-    def interval_of_gain_over(self, other: "Estimate") -> Interval:
+    def interval_of_gain_over(self, other: Estimate) -> Interval:
         """For two scores of the same images: Wald's, widened as Bonett and Price's is."""
         paired, gain = self.influences - other.influences, self.value - other.value
         margin = 1.96 * sqrt(paired @ paired + _UNSEEN_DISAGREEMENTS * self.failure_variance)

@@ -62,7 +62,7 @@ class Evaluation(Displayed):
     # A column's title, and each image's value in it.
     by: tuple[str, Sequence[str]] | None = None
     # Out-of-fold probabilities of every training and validation image.
-    cross_validation: "Evaluation | None" = None
+    cross_validation: Evaluation | None = None
 
     @cached_property
     def task(self) -> Task:
@@ -156,14 +156,14 @@ class Evaluation(Displayed):
         return {name: Roc.of(*both).rates() for name, both in columns.items() if 0 in both[1]}
 
     @cached_property
-    def subgroups(self) -> dict[str, "Evaluation"]:
+    def subgroups(self) -> dict[str, Evaluation]:
         """The images of each value in the column `by`."""
         rows: dict[str, list[int]] = {}
         for row, value in enumerate(self.by[1] if self.by else ()):
             rows.setdefault(value, []).append(row)
         return {value: self.of_rows(np.array(rows[value])) for value in natural_order(rows)}
 
-    def of_rows(self, rows: np.ndarray) -> "Evaluation":
+    def of_rows(self, rows: np.ndarray) -> Evaluation:
         """The evaluation of some of the images, by position."""
         source = self.source
         arrays = {name: getattr(self, name) for name in ("exits", "units", "unfamiliar", "unsure")}
@@ -199,7 +199,7 @@ class Evaluation(Displayed):
         }
 
     @property
-    def main(self) -> "Evaluation":
+    def main(self) -> Evaluation:
         """The one to quote: cross-validation, unless these images are a test split."""
         return self.cross_validation if self.cross_validation and self.split != "test" else self
 

@@ -23,7 +23,7 @@ from densenet_keras.runs import dataset_for
 from densenet_keras.spec import Answer, LabelSpec
 from densenet_keras.task import Task
 
-Outcome = Answer | ImageError
+type Outcome = Answer | ImageError
 
 
 def evaluate(

@@ -14,7 +14,7 @@ from densenet_keras.spec import ImageSpec
 
 WARM_UP_FILE = "assets.extra/tf_serving_warmup_requests"
 
-Samples = Mapping[str, Mapping[str, np.ndarray]]
+type Samples = Mapping[str, Mapping[str, np.ndarray]]
 
 
 def sample_inputs(spec: ImageSpec) -> Samples:

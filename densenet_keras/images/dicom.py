@@ -77,13 +77,13 @@ def picture_in(file: BinaryIO) -> Image.Image:
     return Image.fromarray(255 - grey if is_negative else grey)
 
 
-def _fields(file: BinaryIO, *names: str) -> "Dataset":
+def _fields(file: BinaryIO, *names: str) -> Dataset:
     import pydicom
 
     return pydicom.dcmread(file, force=True, stop_before_pixels=True, specific_tags=list(names))
 
 
-def _size(dataset: "Dataset") -> tuple[int, int]:
+def _size(dataset: Dataset) -> tuple[int, int]:
     if not (dataset.get("Rows") and dataset.get("Columns")):
         raise ImageError(
             "The DICOM file holds no image: it is a report, a plan or an index, or it is cut "
@@ -92,7 +92,7 @@ def _size(dataset: "Dataset") -> tuple[int, int]:
     return dataset.Rows, dataset.Columns
 
 
-def _first_frame(dataset: "Dataset") -> np.ndarray:
+def _first_frame(dataset: Dataset) -> np.ndarray:
     """The stored samples, with colour converted to RGB."""
     from pydicom import pixels, uid
 
@@ -129,7 +129,7 @@ def _first_frame(dataset: "Dataset") -> np.ndarray:
         ) from error
 
 
-def _shades(samples: np.ndarray, dataset: "Dataset") -> np.ndarray:
+def _shades(samples: np.ndarray, dataset: Dataset) -> np.ndarray:
     """Window each distinct sample once, which spares an X-ray several copies in float64."""
     if samples.itemsize != 2:
         return _windowed(samples, dataset)
@@ -140,7 +140,7 @@ def _shades(samples: np.ndarray, dataset: "Dataset") -> np.ndarray:
     return table[codes]
 
 
-def _windowed(samples: np.ndarray, dataset: "Dataset") -> np.ndarray:
+def _windowed(samples: np.ndarray, dataset: Dataset) -> np.ndarray:
     """Rescale grey samples, then apply the file's look-up table or its first window."""
     from pydicom import Dataset, pixels
 
@@ -170,7 +170,7 @@ def _windowed(samples: np.ndarray, dataset: "Dataset") -> np.ndarray:
     return stretched(np.where(is_picture, values, values[is_picture].min(initial=values.max())))
 
 
-def _holder_of(group: str, dataset: "Dataset") -> "Dataset":
+def _holder_of(group: str, dataset: Dataset) -> Dataset:
     """Multi-frame files keep their rescaling and window in groups, and others at the top."""
     for groups in ("PerFrameFunctionalGroupsSequence", "SharedFunctionalGroupsSequence"):
         if dataset.get(groups) and dataset[groups][0].get(group):

@@ -1,11 +1,10 @@
 """The few operations on a file's bytes that the header reader is written in."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 # An int or a bool here; a scalar tensor in the subclass that builds a graph.
-Value = Any
-Result = TypeVar("Result")
+type Value = Any
 
 
 class FileBytes:
@@ -38,7 +37,7 @@ class FileBytes:
     def where(self, condition: Value, chosen: Value, otherwise: Value) -> Value:
         return chosen if condition else otherwise
 
-    def branch(
+    def branch[Result](
         self, cases: Sequence[tuple[Value, Callable[[], Result]]], otherwise: Callable[[], Result]
     ) -> Result:
         """Run only the one case that holds."""

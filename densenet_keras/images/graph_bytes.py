@@ -5,7 +5,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from densenet_keras.images.file_bytes import FileBytes, Result, Value
+from densenet_keras.images.file_bytes import FileBytes, Value
 
 
 def _int64(values: Any) -> Any:
@@ -49,7 +49,7 @@ class GraphBytes(FileBytes):
     def where(self, condition: Value, chosen: Value, otherwise: Value) -> Value:
         return tf.where(condition, _int64(chosen), _int64(otherwise))
 
-    def branch(
+    def branch[Result](
         self, cases: Sequence[tuple[Value, Callable[[], Result]]], otherwise: Callable[[], Result]
     ) -> Result:
         index = tf.constant(len(cases))

@@ -17,7 +17,7 @@ from densenet_keras.images import colour, depth, dicom, geometry
 from densenet_keras.images.header import JPEG_SCAN_START, Header, read_header
 from densenet_keras.images.limits import MAX_SCANS, TOO_LARGE, TOO_MANY_SCANS, require_allowed_size
 
-ImageSource = str | os.PathLike | bytes | np.ndarray | Image.Image
+type ImageSource = str | os.PathLike | bytes | np.ndarray | Image.Image
 
 # Pillow's other formats are not photos, and some of them start outside programs.
 _FORMATS = ("JPEG", "PNG", "GIF", "BMP", "PPM", "HEIF", "WEBP", "TIFF", "AVIF", "JPEG2000", "QOI")
@@ -132,7 +132,7 @@ def _explained() -> Iterator[None]:
     """Turn whatever the file system or a decoder raises into an `ImageError`."""
     try:
         yield
-    except (ImageError, MemoryError):
+    except ImageError, MemoryError:
         raise
     except FileNotFoundError as error:
         raise ImageError("The file does not exist. Check its path.") from error

@@ -18,7 +18,7 @@ _MOST_DECODED = 100
 _SHARE_OF_SAMPLES = 0.9999
 _SHARE_OF_IMAGES = 0.95
 
-LazySource = ImageSource | Callable[[], ImageSource]
+type LazySource = ImageSource | Callable[[], ImageSource]
 
 
 def white_level(sources: Iterable[LazySource]) -> int | None:

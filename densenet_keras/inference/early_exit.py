@@ -50,7 +50,7 @@ class Cascade:
         """The Keras model, which has an output for each exit."""
         return self.classifier.network
 
-    def with_budget(self, budget: float | None) -> "Cascade":
+    def with_budget(self, budget: float | None) -> Cascade:
         return replace(self, budget=budget)
 
     @property

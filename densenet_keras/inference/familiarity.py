@@ -37,7 +37,7 @@ class Familiarity:
     cut: float
 
     @classmethod
-    def of(cls, summary: str, head_name: str, width: int) -> "Familiarity | None":
+    def of(cls, summary: str, head_name: str, width: int) -> Familiarity | None:
         """One head's part of `ModelSpec.familiar`, if there is one for features of this width."""
         if not (parts := summary.split()):
             return None

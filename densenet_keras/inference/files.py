@@ -12,7 +12,7 @@ from densenet_keras.errors import InputError
 from densenet_keras.predictions import cells_of, printable
 from densenet_keras.spec import Prediction
 
-Write = Callable[[Prediction], None]
+type Write = Callable[[Prediction], None]
 
 
 @contextmanager

@@ -7,7 +7,7 @@ needed, so that the norm or pool after it can still change it. The layers are on
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import keras
 import numpy as np
@@ -18,7 +18,7 @@ from densenet_keras.models.anatomy import as_input, call_for_inference, graph_of
 from densenet_keras.models.layers import Convolution, SelfFolding
 from densenet_keras.private_api import with_variables_as_constants
 
-Graph: TypeAlias = tf.types.experimental.ConcreteFunction
+type Graph = tf.types.experimental.ConcreteFunction
 
 # Larger batches are run in parts, which on a processor is no slower, and bounds the memory.
 _PIXELS_AT_ONCE = 8 * 224 * 224
@@ -119,7 +119,7 @@ class _PendingConvolution:
     strides: tuple[int, int]
     padding: str
 
-    def normalised(self, scale: np.ndarray, shift: np.ndarray) -> "_PendingConvolution":
+    def normalised(self, scale: np.ndarray, shift: np.ndarray) -> _PendingConvolution:
         bias = shift if self.bias is None else self.bias * scale + shift
         return replace(self, kernel=self.kernel * scale, bias=bias)
 

@@ -34,7 +34,7 @@ class Graphs:
         classifier: Classifier,
         thresholds: Sequence[float] | None = None,
         precision: str = "float32",
-    ) -> "Graphs":
+    ) -> Graphs:
         """A cascade has a threshold for each exit but the last. Infinity closes an exit."""
         classifier = in_float32(classifier)
         size = classifier.spec.image.height, classifier.spec.image.width
@@ -53,7 +53,7 @@ class Graphs:
         ]
         return cls(graphs, exits, size)
 
-    def self_contained(self) -> "Graphs":
+    def self_contained(self) -> Graphs:
         return replace(self, steps=list(map(folding.self_contained, self.steps)))
 
     def router(self, ops: Any = np) -> Router:

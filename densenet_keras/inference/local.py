@@ -126,7 +126,7 @@ def _from_location(location: Location, precision: str) -> LocalPredictor:
     return _on_pixels(quick.spec, network)
 
 
-def _from_layers(source: "tuple[Classifier, Any]", precision: str) -> LocalPredictor:
+def _from_layers(source: tuple[Classifier, Any], precision: str) -> LocalPredictor:
     """`source` is a classifier, and the thresholds of its exits if it is a cascade."""
     from densenet_keras.inference.graphs import Graphs
 

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import product
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-Layer: TypeAlias = Callable[..., np.ndarray]
+type Layer = Callable[..., np.ndarray]
 
 # Channels that training has switched off have scales and weights near zero. A scale is divided by,
 # and subnormal weights make some processors a hundred times slower.

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from os import PathLike
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, cast
+from typing import TYPE_CHECKING, Any, Protocol, cast
 
 from densenet_keras.client import Client
 from densenet_keras.errors import ImageError, InputError
@@ -28,7 +28,7 @@ class Predictor(Protocol):
         """For each image, in order: the model's answer, or why it has none."""
 
 
-PredictorSource: TypeAlias = "Predictor | Cascade | ModelSource"
+type PredictorSource = Predictor | Cascade | ModelSource
 
 
 def open_predictor(model: PredictorSource, *, precision: str = "float32") -> Predictor:

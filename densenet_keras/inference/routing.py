@@ -8,14 +8,14 @@ but the last also gives the maps for later steps, and `stays`: true for the imag
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 PIXELS, STAYS = "pixels", "stays"
 
-Arrays: TypeAlias = dict[str, Any]
-Step: TypeAlias = Callable[[Mapping[str, Any]], Arrays]
+type Arrays = dict[str, Any]
+type Step = Callable[[Mapping[str, Any]], Arrays]
 
 
 def facts_in(outputs: Arrays) -> Arrays:

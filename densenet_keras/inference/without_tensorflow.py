@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from functools import reduce
 from io import BytesIO
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 from zipfile import BadZipFile, ZipFile
 
 import numpy as np
@@ -25,7 +25,7 @@ from densenet_keras.prefetching import prefetched
 from densenet_keras.spec import ModelSpec
 from densenet_keras.task import Task
 
-Config: TypeAlias = dict[str, Any]
+type Config = dict[str, Any]
 
 # A layer with another value for one of these is left to Keras.
 _USUAL_SETTINGS = {
@@ -57,7 +57,7 @@ class NumpyClassifier:
     familiarity: Familiarity | None
 
     @classmethod
-    def read(cls, file: Path) -> "NumpyClassifier | None":
+    def read(cls, file: Path) -> NumpyClassifier | None:
         """None for any other model, and for a damaged file, whose fault Keras can name."""
         import h5py
 
@@ -66,11 +66,11 @@ class NumpyClassifier:
                 model = json.loads(archive.read("config.json"))
                 with h5py.File(BytesIO(archive.read("model.weights.h5"))) as weights:
                     return cls._of(model, weights["layers"])
-        except (_Unsupported, BadZipFile, LookupError, OSError, TypeError, ValueError):
+        except _Unsupported, BadZipFile, LookupError, OSError, TypeError, ValueError:
             return None
 
     @classmethod
-    def _of(cls, model: Config, weights: Any) -> "NumpyClassifier":
+    def _of(cls, model: Config, weights: Any) -> NumpyClassifier:
         _require(model["class_name"] == "Functional")
         images, *entries, head = model["config"]["layers"]
         _require(model["config"]["output_layers"][0] == head["name"])
@@ -166,7 +166,7 @@ def _dense_block(config: Config, group: Any) -> Layer:
     kernels = [_arrays(group["convs"][_numbered("convolution", n)])[0] for n in range(count)]
     if not config["bottleneck"]:
         return ops.dense_block(list(zip(norms, kernels, strict=True)), last)
-    bottlenecks = map(ops.bottleneck, norms[::2], kernels[::2], norms[1::2])
+    bottlenecks = map(ops.bottleneck, norms[::2], kernels[::2], norms[1::2], strict=True)
     return ops.dense_block(list(zip(bottlenecks, kernels[1::2], strict=True)), last)
 
 

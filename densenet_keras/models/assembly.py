@@ -19,8 +19,8 @@ from densenet_keras.models.layers import Preprocessing, Tensor
 from densenet_keras.progress import remark
 from densenet_keras.spec import ImageSpec, LabelSpec, ModelSpec
 
-Stem = Literal["imagenet", "cifar"]
-WeightsSource = str | PathLike[str] | None
+type Stem = Literal["imagenet", "cifar"]
+type WeightsSource = str | PathLike[str] | None
 
 # For each stem: the paper's image size, classes, and channel means and deviations.
 _PAPER_SETTINGS: dict[str, tuple[int, int, Sequence[float], Sequence[float]]] = {

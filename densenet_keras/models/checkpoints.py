@@ -17,7 +17,7 @@ from densenet_keras.progress import remark
 
 # Patterns for the start of a checkpoint's keys, each with our name for that layer, or None for
 # a tensor that we have no use for. Each builder has its own.
-LayerNames = Mapping[str, str | None]
+type LayerNames = Mapping[str, str | None]
 
 HEAD = "predictions"
 _TORCH_WEIGHT_NAMES = {

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import keras
 import numpy as np
@@ -44,7 +44,7 @@ class Classifier:
     origin: Location | None = None
 
     @classmethod
-    def of(cls, network: keras.Model, origin: Location | None = None) -> "Classifier":
+    def of(cls, network: keras.Model, origin: Location | None = None) -> Classifier:
         if (backend := keras.backend.backend()) != "tensorflow":
             raise InputError(
                 f"Keras is running on {backend}. Set KERAS_BACKEND=tensorflow before importing it."
@@ -152,7 +152,7 @@ class Classifier:
     def probabilities(self, pixels: np.ndarray) -> np.ndarray:
         return self.probabilities_at_exits(pixels)[-1]
 
-    def at_exit(self, number: int | None = None) -> "Classifier":
+    def at_exit(self, number: int | None = None) -> Classifier:
         """The classifier that stops at an exit, counted from 1; by default the last."""
         network, count = self.network, len(self.heads)
         if number is not None and not 1 <= number <= count:
@@ -166,7 +166,7 @@ class Classifier:
 
     def copy(
         self, size: tuple[int, int] | None = None, class_names: Sequence[str] | None = None
-    ) -> "Classifier":
+    ) -> Classifier:
         """An equal classifier with variables of its own, made in the current distribution scope.
 
         It can take another input size, or get new heads for other classes.
@@ -181,7 +181,7 @@ class Classifier:
         preprocessing_of(network).spec = spec
         return Classifier(network, spec, _find_heads(network), self.origin)
 
-    def with_head_on_last_stages(self) -> "Classifier":
+    def with_head_on_last_stages(self) -> Classifier:
         """The same body under a new head, which also reads the two blocks before the last.
 
         It is dense connectivity carried through to the classifier: earlier maps hold textures and
@@ -197,7 +197,7 @@ class Classifier:
         network = keras.Model(self.network.inputs[0], outputs, name=self.network.name)
         return replace(self, network=network, heads=(head,))
 
-    def store(self, spec: ModelSpec) -> "Classifier":
+    def store(self, spec: ModelSpec) -> Classifier:
         """Write a spec into the network, so that it is saved with it, and match the activation."""
         network = self.network
         preprocessing_of(network).spec = spec
@@ -213,7 +213,7 @@ class Classifier:
         return replace(self, spec=spec)
 
 
-ModelSource: TypeAlias = Classifier | keras.Model | Location | str | PathLike[str]
+type ModelSource = Classifier | keras.Model | Location | str | PathLike[str]
 
 
 def open_classifier(source: ModelSource) -> Classifier:

@@ -32,7 +32,7 @@ from densenet_keras import private_api
 from densenet_keras.models import kernels
 
 # What the forward pass saves beside the block's maps. The backward pass recomputes the rest.
-Save = Literal["everything", "bottlenecks", "nothing"]
+type Save = Literal["everything", "bottlenecks", "nothing"]
 
 # Added to every gamma, so that one of zero can be divided by. It is too small to change an output.
 _NUDGE = 1e-12
@@ -142,8 +142,8 @@ class _Gradient(NamedTuple):
     # For each channel, Σ d and Σ d (x - m) / v. Empty if only frozen norms read the maps.
     sums: tuple[tf.Tensor, ...]
 
-    def plus(self, other: "_Gradient") -> "_Gradient":
-        both = tuple(map(tf.add, self.sums, other.sums))
+    def plus(self, other: _Gradient) -> _Gradient:
+        both = tuple(map(tf.add, self.sums, other.sums, strict=False))
         return _Gradient(self.direct + other.direct, both or self.sums or other.sums)
 
     def total(self, maps: tf.Tensor, batch: Statistics | None) -> tf.Tensor:
@@ -169,7 +169,7 @@ def _layer_forward(
         new = folded.convolve(activations)
         measured = statistics and Statistics(*kernels.moments(new))
     if statistics and measured:
-        statistics = Statistics(*map(kernels.join, statistics, measured))
+        statistics = Statistics(*map(kernels.join, statistics, measured, strict=True))
     return kernels.join(maps, new), statistics, saved
 
 
@@ -275,7 +275,9 @@ class _FoldedStep:
             direct, summed, centred = kernels.scale_gradients(passed, maps, self._scale, self._mean)
 
         # Equations 2 and 1.
-        weights[:0] = map(tf.math.divide_no_nan, (centred, summed), (self._gamma, self._scale))
+        weights[:0] = map(
+            tf.math.divide_no_nan, (centred, summed), (self._gamma, self._scale), strict=True
+        )
         sums = () if self._step.fixed else (summed, centred / self._variance)
         return _Gradient(direct, sums), weights
 

@@ -9,13 +9,14 @@ import keras
 import numpy as np
 import tensorflow as tf
 from keras import layers
+from numpy.typing import ArrayLike
 
 from densenet_keras.models import kernels
 from densenet_keras.spec import ModelSpec
 
-Tensor = Any
+type Tensor = Any
 # Calls a layer on a tensor. Callers pass their own to copy, fold or count a network.
-Apply = Callable[..., Tensor]
+type Apply = Callable[..., Tensor]
 
 register = keras.saving.register_keras_serializable(package="densenet_keras")
 
@@ -81,7 +82,7 @@ class Preprocessing(Composite):
         sys.setrecursionlimit(max(sys.getrecursionlimit(), longest_path + 300))
         self.set_statistics(mean, std)
 
-    def set_statistics(self, mean: Sequence[float], std: Sequence[float]) -> None:
+    def set_statistics(self, mean: ArrayLike, std: ArrayLike) -> None:
         # Arrays, which Keras does not wrap for tracking as it does lists.
         self.mean, self.std = np.array(mean, float), np.array(std, float)
 
@@ -104,7 +105,7 @@ class Preprocessing(Composite):
         }
 
     @classmethod
-    def from_config(cls, config: dict[str, Any]) -> "Preprocessing":
+    def from_config(cls, config: dict[str, Any]) -> Preprocessing:
         config = keras.saving.deserialize_keras_object(config)
         return cls(**{**config, "spec": ModelSpec.from_dict(config["spec"])})
 

@@ -20,7 +20,7 @@ from densenet_keras.models.layers import (
     norm_relu,
 )
 
-Shortcut = Literal["projection", "zero-padded", "none"]
+type Shortcut = Literal["projection", "zero-padded", "none"]
 
 # torchvision's and timm's names.
 _LAYER_NAMES = {

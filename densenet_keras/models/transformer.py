@@ -11,7 +11,7 @@ from densenet_keras.models.layers import Apply, SelfFolding, Tensor, as_float32,
 
 _EPSILON = 1e-6
 # A kernel and a bias.
-Affine = tuple[tf.Tensor, tf.Tensor]
+type Affine = tuple[tf.Tensor, tf.Tensor]
 
 
 class TransformerLayer(SelfFolding):

@@ -32,7 +32,7 @@ class Card(NamedTuple):
 def cards_for(
     mistakes: Sequence[Mistake],
     result: Evaluation,
-    classifier: "Classifier | None",
+    classifier: Classifier | None,
     with_heat_maps: bool = False,
 ) -> list[Card]:
     """A card for each mistake. The first few have pictures."""

@@ -17,7 +17,7 @@ _MOST_LINES = 8
 _MOST_ROC_CHARTS = 4
 _LEAST_IN_A_POINT = 5
 
-Epoch = Mapping[str, Any]
+type Epoch = Mapping[str, Any]
 
 
 class Line(NamedTuple):

@@ -66,7 +66,7 @@ class Confusions(NamedTuple):
     pairs: list[tuple[int, int, int]]
 
     @classmethod
-    def of(cls, result: Evaluation) -> "Confusions":
+    def of(cls, result: Evaluation) -> Confusions:
         truth, answers = result.truth.tolist(), result.task.decide(result.probabilities).tolist()
         counts = Counter(zip(truth, answers, strict=True))
         pairs = [(*pair, count) for pair, count in counts.most_common() if pair[0] != pair[1]]

@@ -73,7 +73,7 @@ class Options:
         """As the command line spells them."""
         return [word for name, value in self.given().items() for word in _words(name, value)]
 
-    def continuing(self, earlier: "Options", settled: dict[str, object]) -> "Options":
+    def continuing(self, earlier: Options, settled: dict[str, object]) -> Options:
         """The options of an interrupted run, which these must not contradict."""
         for name, value in self.given().items():
             if name not in _HARMLESS and value not in (getattr(earlier, name), settled.get(name)):
@@ -149,6 +149,6 @@ class Plan:
     def steps_per_epoch(self, images: int) -> int:
         return ceil(images / (self.batch_size * self.accumulate))
 
-    def for_images(self, images: int) -> "Plan":
+    def for_images(self, images: int) -> Plan:
         """The same epochs, over another number of images."""
         return replace(self, steps=self.epochs * self.steps_per_epoch(images))

@@ -46,7 +46,7 @@ class RunRecord:
     recipe: Plan
 
     @classmethod
-    def read(cls, folder: Path | None) -> "RunRecord | None":
+    def read(cls, folder: Path | None) -> RunRecord | None:
         """None where there is no record, or only another program's settings.json."""
         if folder is None or not (folder / SETTINGS_FILE).is_file():
             return None
@@ -56,11 +56,11 @@ class RunRecord:
             return cls.from_dict(stored)
         except InputError:
             raise
-        except (ValueError, KeyError, TypeError):
+        except ValueError, KeyError, TypeError:
             return None
 
     @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> "RunRecord":
+    def from_dict(cls, stored: dict[str, Any]) -> RunRecord:
         return TypeAdapter(cls).validate_python(_migrated(stored))
 
     def to_dict(self) -> dict[str, Any]:
@@ -75,7 +75,7 @@ class RunRecord:
             "seed": self.seed,
         }
 
-    def resumed_as(self, now: "RunRecord", replicas: int) -> "RunRecord":
+    def resumed_as(self, now: RunRecord, replicas: int) -> RunRecord:
         """This record, if it describes the run that is about to start, on whatever devices."""
         batch = self.recipe.batch_size if self.recipe.epochs else replicas
         problems = {

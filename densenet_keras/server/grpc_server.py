@@ -43,7 +43,7 @@ _OPTIONS = [
 _STALLED_SECONDS = 2
 _AT_ONCE_SECONDS = 0.2
 
-Call = Callable[[bytes], bytes]
+type Call = Callable[[bytes], bytes]
 
 
 class GrpcServer:

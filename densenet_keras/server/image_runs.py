@@ -23,7 +23,7 @@ from densenet_keras.server.memory import trim_heap
 from densenet_keras.server.work_queue import WorkQueue
 from densenet_keras.spec import ImageSpec
 
-Tensors = dict[str, np.ndarray]
+type Tensors = dict[str, np.ndarray]
 # With oneDNN on, TensorFlow never returns the memory of a tensor. So Pillow decodes the images
 # that would make large ones. JPEG files do not, since the graph decodes them at a reduced size.
 _MOST_PIXELS_FOR_GRAPH = 2_000_000

@@ -49,7 +49,7 @@ def read_tensor(key: str, tensor: TensorProto, info: TensorInfo) -> np.ndarray:
             raise unreadable
     try:
         return tf.make_ndarray(tensor)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise unreadable from None
 
 

@@ -21,7 +21,7 @@ POLL_SECONDS = 1.0
 # The page and the client use these. Each other signature is optimised by its first request.
 _WARM_SIGNATURES = (DEFAULT_SIGNATURE, "probabilities")
 
-Stamp = frozenset[tuple[Path, int, int]]
+type Stamp = frozenset[tuple[Path, int, int]]
 
 
 @dataclass(frozen=True)

@@ -4,13 +4,12 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Future, InvalidStateError, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from typing import Literal, TypeVar
+from typing import Literal
 
 from densenet_keras.server import limits
 from densenet_keras.server.faults import Fault, as_fault, busy
 
-Reply = TypeVar("Reply")
-Step = Literal["parse", "run", "large image"]
+type Step = Literal["parse", "run", "large image"]
 
 
 class Budget:
@@ -51,7 +50,7 @@ class WorkQueue:
     def is_idle(self) -> bool:
         return not (self.requests.used or self.bytes.used)
 
-    def submit(self, answer: Callable[[bytes], Reply], body: bytes) -> Future[Reply]:
+    def submit[Reply](self, answer: Callable[[bytes], Reply], body: bytes) -> Future[Reply]:
         """Queue `answer(body)`. Cancelling the future, when its client leaves, stops the work."""
         self.requests.take(1)
         try:
@@ -73,7 +72,7 @@ class WorkQueue:
         reply.add_done_callback(lambda _: work.cancel())
         return reply
 
-    def _answer(self, answer: Callable[[], Reply], reply: Future[Reply]) -> None:
+    def _answer[Reply](self, answer: Callable[[], Reply], reply: Future[Reply]) -> None:
         self._this_worker.reply = reply
         try:
             reply.set_result(answer())

@@ -10,7 +10,7 @@ from PIL import Image, ImageEnhance
 
 from densenet_keras.errors import InputError
 
-Size = tuple[int, int]
+type Size = tuple[int, int]
 
 # The principal components of ImageNet's colours, scaled by their eigenvalues (AlexNet's noise).
 _COLOUR_AXES = np.array(

@@ -44,7 +44,7 @@ from densenet_keras.training.starting_model import starting_model
 
 DEFAULT_MODEL = "densenet121"
 
-Folder = str | PathLike[str]
+type Folder = str | PathLike[str]
 
 
 def fine_tune(

@@ -24,7 +24,7 @@ class Hooks:
         classifier: Classifier,
         callbacks: Sequence[keras.callbacks.Callback],
         augmentations: Sequence[keras.Layer],
-    ) -> "Hooks":
+    ) -> Hooks:
         mirror = [_Mirror(classifier.network)] if callbacks and not classifier.origin else []
         return cls([*mirror, *callbacks], augmentations, Compiled.of(classifier))
 

@@ -18,7 +18,7 @@ from densenet_keras.runs.options import Plan
 from densenet_keras.task import Task
 from densenet_keras.training.devices import Devices
 
-Load = Callable[[np.ndarray], np.ndarray]
+type Load = Callable[[np.ndarray], np.ndarray]
 
 
 class Images:
@@ -50,7 +50,7 @@ class StoredArray:
         self._scratch, self._shape, self._dtype = scratch, tuple(shape), np.dtype(dtype)
 
     @classmethod
-    def of_features(cls, images: int, width: int, folder: Path | None) -> "StoredArray":
+    def of_features(cls, images: int, width: int, folder: Path | None) -> StoredArray:
         return cls(Scratch.for_bytes(images * width * 4, folder), [width], np.float32)
 
     def append(self, batch: np.ndarray) -> None:
@@ -85,13 +85,13 @@ class Targets:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def sample(self, most: int) -> "Targets":
+    def sample(self, most: int) -> Targets:
         """At most this many, spread evenly over the classes."""
         by_label = np.lexsort(np.atleast_2d(self.truth.T))
         spread = np.linspace(0, len(self) - 1, min(most, len(self))).round().astype(int)
         return self.at(np.sort(by_label[spread]))
 
-    def at(self, positions: np.ndarray) -> "Targets":
+    def at(self, positions: np.ndarray) -> Targets:
         parts = (self.rows[positions], self.truth[positions], self.weights[positions])
         return Targets(*parts, self.teacher_features)
 
@@ -126,7 +126,7 @@ class Batches:
                 return arrays | {"inputs": self._inputs.load(targets.rows)}
             randoms = (default_rng([self._seed, epoch, position + 1]) for position in positions)
             return arrays | {
-                "inputs": np.stack([*map(self._inputs.augment, targets.rows, randoms)])
+                "inputs": np.stack([*map(self._inputs.augment, targets.rows, randoms, strict=True)])
             }
 
         return self._devices.load_shards(np.arange(self._size) + within * self._size, shard)

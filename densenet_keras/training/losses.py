@@ -13,7 +13,7 @@ from densenet_keras.models import Classifier
 from densenet_keras.task import Task
 
 # From logits and targets, both [N, C], to losses that average to the batch's.
-Loss = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
+type Loss = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
 
 
 def cross_entropy(task: Task, truth: np.ndarray, smoothing: float) -> Loss:
@@ -46,7 +46,7 @@ class Compiled:
     sparse: bool
 
     @classmethod
-    def of(cls, classifier: Classifier) -> "Compiled | None":
+    def of(cls, classifier: Classifier) -> Compiled | None:
         network = classifier.network
         if not network.compiled or network.loss is None:
             return None

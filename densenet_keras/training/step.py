@@ -109,7 +109,7 @@ class Learner:
         heads, scale = self._classifier.heads, self.loss_scale[0]
         with tf.GradientTape() as tape:
             features = self._features(batch["inputs"])
-            logits = list(map(self._classifier.logits, heads, features))
+            logits = list(map(self._classifier.logits, heads, features, strict=True))
             terms = [
                 tf.reduce_mean(self._loss(x, batch["marks"]) * batch["weights"]) for x in logits
             ]

@@ -39,7 +39,7 @@ _LEAST_EVENNESS = 0.8
 _CAUTIOUS = Logistic(prior_variance=5.0, least_deviation=1e-4)
 
 # Some features of each image, and the share that their head has in the teacher's logits.
-Views = list[tuple[Load, float]]
+type Views = list[tuple[Load, float]]
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class _LabelShift:
     evenness: float
 
     @classmethod
-    def of(cls, marks: np.ndarray, logits: np.ndarray) -> "_LabelShift":
+    def of(cls, marks: np.ndarray, logits: np.ndarray) -> _LabelShift:
         shares = np.bincount(logits.argmax(axis=1), minlength=marks.shape[1]) / len(logits)
         ratios = shares / np.maximum(marks.mean(axis=0), 1 / len(marks))
         return cls(ratios, float(1 / (shares @ ratios)))

@@ -8,7 +8,7 @@ import numpy as np
 from densenet_keras.evaluation.calibration import fit_temperature
 from densenet_keras.task import Task
 
-Record = dict[str, Any]
+type Record = dict[str, Any]
 
 
 @dataclass(frozen=True)

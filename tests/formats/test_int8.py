@@ -73,11 +73,11 @@ def test_equalising_spares_maps_that_have_other_readers():
     pixels = np.random.default_rng(0).integers(0, 256, (2, 32, 32, 3), np.uint8)
     weights, classifier = model.get_weights(), open_classifier(model)
     even = equalised(classifier)
-    assert not all(map(np.array_equal, weights, even.network.get_weights()))
+    assert not all(map(np.array_equal, weights, even.network.get_weights(), strict=True))
     np.testing.assert_allclose(
         *(one.probabilities(pixels) for one in (even, classifier)), atol=1e-5
     )
-    assert all(map(np.array_equal, weights, model.get_weights()))
+    assert all(map(np.array_equal, weights, model.get_weights(), strict=True))
 
 
 @pytest.mark.parametrize("names", [tuple(COLOURS), ("cat", "dog")])

@@ -138,7 +138,7 @@ def test_our_backbone_under_a_users_head_fits_saves_and_predicts(tmp_path):
     model = keras.Sequential([keras.Input((32, 32, 3)), *own, keras.layers.Softmax()])
     model.compile("adam", "sparse_categorical_crossentropy")
     model.fit(PIXELS, np.arange(3), batch_size=2, verbose=0)
-    assert all(map(np.array_equal, frozen, backbone.get_weights()))
+    assert all(map(np.array_equal, frozen, backbone.get_weights(), strict=True))
 
     model.save(tmp_path / "own.keras")
     best = [prediction.scores[0] for prediction in dk.predict(tmp_path / "own.keras", PIXELS)]

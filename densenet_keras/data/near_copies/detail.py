@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 # The grey thumbnails of some rows, uint8 [n, 64, 64].
-Thumbnails = Callable[[np.ndarray], np.ndarray]
+type Thumbnails = Callable[[np.ndarray], np.ndarray]
 
 # In grey levels. Anything fainter may be the noise of a compression.
 _FAINT = 0.5

@@ -13,9 +13,9 @@ from densenet_keras.data.paths import counted, stem_of
 from densenet_keras.errors import InputError
 
 # The folders between the root and an image.
-Folders = tuple[str, ...]
+type Folders = tuple[str, ...]
 # The split and the class of the images in a folder, or None if it tells no class.
-Meaning = tuple[str, str] | None
+type Meaning = tuple[str, str] | None
 
 _UNLABELLED = frozenset(("unlabeled", "unlabelled", "unsorted"))
 # A class may be called "train", "valid", "mask" or "photo", but hardly these.

@@ -24,7 +24,7 @@ PREFIX = "tfds:"
 _LENGTH_BYTES = 8
 _CHECKSUM_BYTES = 4
 
-FetchRecord = Callable[[], bytes]
+type FetchRecord = Callable[[], bytes]
 
 
 def read_tfds(source: str, options: DataOptions) -> Listing:

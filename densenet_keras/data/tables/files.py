@@ -22,7 +22,7 @@ from densenet_keras.data.tables.sheets import has_image_suffix
 from densenet_keras.errors import InputError
 
 # The paths that a cell may mean. Rows that name the same thing share one tuple.
-Matches = tuple[str, ...]
+type Matches = tuple[str, ...]
 
 _ABSOLUTE = re.compile(r"[A-Za-z][\w+]*:[/\\]|[/\\]")
 _ROWS_SAMPLED = 200
@@ -74,14 +74,14 @@ class ImageFinder:
         return images
 
     @cached_property
-    def _files(self) -> "_Endings":
+    def _files(self) -> _Endings:
         return _Endings(self.tree.images, have_extensions=True)
 
     @cached_property
-    def _folders(self) -> "_Endings":
+    def _folders(self) -> _Endings:
         return _Endings(self.images_in, have_extensions=False)
 
-    def _look_up(self, index: "_Endings", cell: str) -> Matches:
+    def _look_up(self, index: _Endings, cell: str) -> Matches:
         path = cell.replace("\\", "/")
         ending = "/".join(part for part in folded(path).split("/") if part not in ("", "."))
         found = index.whole(ending) or index.ending_in(ending)
@@ -212,7 +212,7 @@ def _by_folders_in_row(
         doubtful = [row for row, found in enumerate(matches) if len(found) > 1]
         sample = doubtful[:: len(doubtful) // _ROWS_SAMPLED + 1]
         if 2 * sum(bool(inside(matches[row], column[row])) for row in sample) > len(sample):
-            matches = _narrowed(cells, matches, [*map(inside, matches, column)])
+            matches = _narrowed(cells, matches, [*map(inside, matches, column, strict=True)])
     return matches
 
 

@@ -15,7 +15,7 @@ from densenet_keras.data.tables.table import NO, UNCERTAIN, YES, Column, Table, 
 from densenet_keras.data.tables.tags import read_tags
 from densenet_keras.errors import InputError
 
-Names = tuple[str, ...]
+type Names = tuple[str, ...]
 
 _RATER_WORDS = vocabulary("annotator rater reader worker reviewer labeler labeller user")
 _PRESENCE_TITLES = ("confidence", "present", "value")

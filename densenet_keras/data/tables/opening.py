@@ -11,9 +11,9 @@ from densenet_keras.data.tables.sheets import Row, Sheet, has_image_suffix
 from densenet_keras.data.tables.table import Column, Table
 from densenet_keras.errors import InputError
 
-Find = Callable[[str], Matches]
+type Find = Callable[[str], Matches]
 # By column, the sampled rows in which it names a file.
-Hits = dict[int, list[Row]]
+type Hits = dict[int, list[Row]]
 
 _IMAGE_TITLE = re.compile(
     r"(image|img|photo|picture|file)s?(file)?(name|path|id|index)?s?|path|folder"

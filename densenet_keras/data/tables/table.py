@@ -102,7 +102,7 @@ class Table:
             return f"{self.name}, for {self.files[index]}"
         return "{}, row {}".format(*self.places[index])
 
-    def take(self, rows: Sequence[int]) -> "Table":
+    def take(self, rows: Sequence[int]) -> Table:
         def taken(values: list[Any]) -> list[Any]:
             return [values[row] for row in rows] if values else []
 
@@ -114,7 +114,7 @@ class Table:
             folders=self.folders and taken(self.folders),
         )
 
-    def with_columns_of(self, others: Iterable["Table"]) -> "Table":
+    def with_columns_of(self, others: Iterable[Table]) -> Table:
         """Add the titled columns that only other tables have, matching rows by file."""
         own = {column.word for column in self.columns}
         added: dict[str, dict[str, str]] = {}
@@ -126,7 +126,7 @@ class Table:
         more = [Column(t, [cell.get(file, "") for file in self.files]) for t, cell in added.items()]
         return replace(self, columns=self.columns + more)
 
-    def records(self) -> list["Record"]:
+    def records(self) -> list[Record]:
         by_title = {column.title: column.cells for column in self.columns if column.title}
         return [Record(by_title, row) for row in range(len(self.files))]
 

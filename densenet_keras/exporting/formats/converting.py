@@ -1,19 +1,17 @@
 """What the three writers share: the key of their metadata, and what int8 leaves alone."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import TypeAlias, TypeVar
 
 import numpy as np
 
-Node = TypeVar("Node")
 # For each calibration image: a graph's inputs by name, as a batch of one.
-Feeds: TypeAlias = Sequence[dict[str, np.ndarray]]
+type Feeds = Sequence[dict[str, np.ndarray]]
 
 # Where a file keeps its own description, as JSON.
 METADATA_KEY = "densenet_keras"
 
 
-def outside_convolutions(
+def outside_convolutions[Node](
     nodes: Sequence[Node],
     is_convolution: Callable[[Node], bool],
     inputs: Callable[[Node], Iterable[Hashable]],

@@ -68,7 +68,7 @@ def file_in(example: bytes) -> bytes:
     try:
         entries = _Example.FromString(example).features.feature
         [file] = {entry.key: entry.value for entry in entries}[IMAGE_FEATURE].bytes_list.value
-    except (DecodeError, KeyError, ValueError):
+    except DecodeError, KeyError, ValueError:
         raise InputError(
             f"Each input must be a serialized tf.Example with one file in {IMAGE_FEATURE}."
         ) from None

@@ -55,7 +55,7 @@ class PortableRuntime(Runtime):
                 f"The model in {folder} does not have the classes that are listed beside it. "
                 "Delete it, and export or copy it again."
             )
-        self.router = Router(list(map(_taking_no_images_too, steps, samples)), exits)
+        self.router = Router(list(map(_taking_no_images_too, steps, samples, strict=True)), exits)
         self._names = np.array([name.encode() for name in labels.names], object)
         self.signatures = self._describe(self.from_pixels(blank[:0], features=True))
 
