@@ -80,7 +80,7 @@ def left_out(own, name):
     """The false alarms; then for each method, the share of the class caught, and its AUROC."""
     known, is_new = own["train_classes"] != name, own["test_classes"] == name
     summary = fitted(own["train"][known])
-    head = make_pipeline(StandardScaler(), LogisticRegression(C=0.01, max_iter=500))
+    head = make_pipeline(StandardScaler(), LogisticRegression(alpha=100, max_iter=500))
     head.fit(own["train"][known], own["train_classes"][known])
     ours, doubt = unexplained(summary, own["test"]), -head.predict_proba(own["test"]).max(axis=1)
     alarms = np.mean(ours[~is_new] >= summary.cut)

@@ -13,6 +13,7 @@ from densenet_keras.errors import DenseNetKerasError, InputError
 from densenet_keras.progress import remark
 
 _CLASS_NAMES = ("microsoft/resnet-50", "34c2154c194f829b11125337b98c8f5f9965ff19", "config.json")
+_DAY_IN_SECONDS = 86_400
 
 
 def resolve(network: str, weights: str | os.PathLike[str] | None) -> Weights | None:
@@ -37,11 +38,13 @@ def fetch(repository: str, revision: str, filename: str = "model.safetensors") -
     if by_hand.is_file():
         return by_hand
 
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
 
     if isinstance(cached := try_to_load_from_cache(repository, filename, revision=revision), str):
         return Path(cached)
     remark(f"Downloading {filename} of {repository} from Hugging Face.")
+    # Behind a slow mirror this may be set to years, which overflows the wait for a connection.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _DAY_IN_SECONDS)
     try:
         return Path(hf_hub_download(repository, filename, revision=revision))
     except Exception as error:  # The hub's client lets its HTTP library's own errors through.

@@ -8,7 +8,7 @@ import pytest
 
 import densenet_keras as dk
 from densenet_keras.models import open_classifier
-from densenet_keras.models.pretrained import imagenet_class_names
+from densenet_keras.models.pretrained import fetch, imagenet_class_names
 from tests.models.samples import waves
 from tests.support import run_cli
 
@@ -74,6 +74,15 @@ def test_weights_that_do_not_fit_are_refused():
         dk.create_model("resnet18", weights="imagenet", shortcut="none")
     with pytest.raises(dk.InputError, match="no weights 'imagenet' for densenet264"):
         dk.DenseNet264(weights="imagenet")
+
+
+def test_a_timeout_of_years_is_cut_to_one_that_a_socket_can_wait(tmp_path, monkeypatch):
+    from huggingface_hub import constants
+
+    monkeypatch.setattr(constants, "HF_HUB_ETAG_TIMEOUT", 1_500_000_000)
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
+    assert "id2label" in fetch("microsoft/resnet-50", "main", "config.json").read_text()
+    assert constants.HF_HUB_ETAG_TIMEOUT * 1000 < 2**31
 
 
 @pytest.mark.slow

@@ -112,7 +112,9 @@ def test_the_regression_is_scikit_learns_and_skips_ignored_labels():
     marks[:40] = np.nan
     kernel, bias = TIGHT.fit(Task.of(LabelSpec(("a",), (0.5,))), features, marks)
     standardised = (features - features.mean(0)) / features.std(0)
-    theirs = LogisticRegression(C=TIGHT.prior_variance / 3).fit(standardised[40:], marks[40:, 0])
+    theirs = LogisticRegression(alpha=3 / TIGHT.prior_variance).fit(
+        standardised[40:], marks[40:, 0]
+    )
     expected = theirs.decision_function(standardised)
     np.testing.assert_allclose((features @ kernel + bias)[:, 0], expected, atol=0.02)
 
