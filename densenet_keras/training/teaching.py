@@ -27,6 +27,8 @@ TEACHER_SIDE = 224
 # those are from each other.
 _OUTLYING_SHARE = 0.02
 _MOST_REFERENCES, _ROWS_AT_ONCE = 2000, 2048
+# Fewer photos could gain less than the teacher's mistakes on them could lose.
+_FEWEST_PHOTOS = 50
 # How much say a head on the student's own features may have, beside the teacher's.
 _STUDENT_SHARES = (0.0, 0.3, 0.6)
 # Few labels often favour a share by chance, so their evidence counts for only this much.
@@ -105,7 +107,7 @@ def prepare_lesson(
     teacher: Load,
     student: Load | None,
 ) -> Lesson | None:
-    """Label the rows in `pool`. None if no photo there resembles the labelled images.
+    """Label the rows in `pool`. None if too few of them resemble the labelled images.
 
     `folds` are those of `labelled`, and `student` gives the frozen student's own features.
     """
@@ -119,7 +121,11 @@ def prepare_lesson(
             f"Left out {len(pool) - len(related):,} of the {len(pool):,} unlabelled photos, as "
             "they resemble none of the labelled images."
         )
-    if not len(related):
+    if len(related) < _FEWEST_PHOTOS:
+        remark(
+            f"The model is not taught, as that takes at least {_FEWEST_PHOTOS} unlabelled photos "
+            f"like the labelled ones, and there are {len(related)}."
+        )
         return None
     views, temperature = _best_views(task, labelled, folds, teacher, student)
     logits, marks = _fit_heads(TIGHT, task, views, labelled), task.marks(labelled.truth)

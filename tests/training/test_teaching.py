@@ -35,7 +35,12 @@ def test_unrelated_photos_are_left_out_and_the_rest_labelled_rightly():
     used = classes[lesson.targets.rows]
     assert 3 not in used and len(used) > 300
     assert (lesson.targets.truth.argmax(axis=1) == used).all()
-    assert lesson_for([3] * 50)[0] is None
+    assert lesson_for([3] * 100)[0] is None
+
+
+def test_a_tiny_pool_is_not_taught_on(capsys):
+    assert lesson_for([0, 1, 2] * 7)[0] is None
+    assert "at least 50 unlabelled photos" in capsys.readouterr().err
 
 
 def test_photos_of_a_class_in_excess_count_for_less_and_none_for_more_than_a_label():
@@ -76,7 +81,7 @@ def test_a_taught_run_resumes_exactly_and_never_learns_held_out_images(tmp_path,
     data, pool = tmp_path / "data", tmp_path / "pool"
     write_shapes(data / "train", per_class=10, seed=0)
     write_shapes(data / "test", per_class=4, seed=1)
-    write_shapes(pool, per_class=15, seed=2)
+    write_shapes(pool, per_class=25, seed=2)
     shutil.copytree(data, pool / "all-the-labelled-ones")
     (pool / "broken.jpg").write_bytes(b"no picture")
 
@@ -89,7 +94,7 @@ def test_a_taught_run_resumes_exactly_and_never_learns_held_out_images(tmp_path,
         np.testing.assert_array_equal(ours, theirs)
 
     taught = json.loads((tmp_path / "run/metrics.json").read_text())["teaching"]
-    assert taught["pool"] == 45 >= taught["used"] > 30
+    assert taught["pool"] == 75 >= taught["used"] > 50
     assert resumed.model.count_params() == pretrained_model().count_params()
     assert "dinov2-small" in (tmp_path / "run/report.html").read_text()
     assert dk.evaluate(resumed.model, data).images == 12
@@ -100,11 +105,21 @@ def test_several_labels_are_taught_and_cross_validated(tmp_path, monkeypatch):
     from PIL import Image
 
     monkeypatch.setattr(teaching, "TEACHER_SIDE", 42)
-    marks = RANDOM.random((90, 3)) < 0.5
-    images = (RANDOM.integers(0, 60, (90, 32, 32, 3)) + 180 * marks[:, None, None]).astype(np.uint8)
+    marks = RANDOM.random((120, 3)) < 0.5
+    images = (RANDOM.integers(0, 60, (120, 32, 32, 3)) + 180 * marks[:, None, None]).astype(
+        np.uint8
+    )
     for number, pixels in enumerate(images[50:]):
         Image.fromarray(pixels).save(tmp_path / f"{number}.png")
     data = dk.load_dataset((images[:50], marks[:50].astype(int)))
-    run = dk.fine_tune(pretrained_model(classes=3), data, unlabelled=tmp_path, folds=2, epochs=1)
+    run = dk.fine_tune(
+        pretrained_model(classes=3),
+        data,
+        unlabelled=tmp_path,
+        folds=2,
+        epochs=1,
+        out=tmp_path / "run",
+    )
+    assert json.loads((tmp_path / "run/metrics.json").read_text())["teaching"]["used"] >= 50
     assert run.evaluation.cross_validation.mean_auroc > 0.9
     assert np.mean((np.array(run.model(images[50:].astype(np.float32))) > 0.5) == marks[50:]) > 0.8
