@@ -10,6 +10,8 @@ import torch
 from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 
 HAS_BFLOAT16 = any(map(torch.cpu.get_capabilities().get, ("avx512_bf16", "amx_bf16")))
+# Some published weights are subnormal, which makes Intel processors several times slower.
+torch.set_flush_denormal(True)
 
 
 class Network(torch.nn.Module):

@@ -44,10 +44,14 @@ def check_signatures(folder: Path, classifier: Classifier) -> None:
     """Run every signature in graph mode, and compare its scores with the Keras model's."""
     spec = classifier.spec
     samples, pixels = sample_inputs(spec.image), sample_pixels(spec.image)
-    with closing(SavedModelRuntime(folder, use_gpus=False)) as runtime:
-        # Most of a first run is Grappler, which uses one core.
-        runs = prefetched(lambda name: runtime.run(name, samples[name]), samples)
-        answers = dict(zip(samples, runs, strict=True))
+
+    def run(names: list[str]) -> dict[str, dict[str, np.ndarray]]:
+        with closing(SavedModelRuntime(folder, use_gpus=False)) as runtime:
+            return {name: runtime.run(name, samples[name]) for name in names}
+
+    # Most of a first run is Grappler, which a session runs on one core, a signature at a time.
+    first, second = prefetched(run, [list(samples)[::2], list(samples)[1::2]])
+    answers = first | second
 
     at_exits = classifier.probabilities_at_exits(pixels)
     index_of = {name.encode(): index for index, name in enumerate(spec.labels.names)}
